@@ -1,0 +1,1 @@
+"""Live alerts and scores from vehicle telemetry."""

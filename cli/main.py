@@ -1,0 +1,23 @@
+"""The `roadpulse` command."""
+
+import sys
+
+import typer
+
+from ..telemetry.errors import RoadpulseError
+
+app = typer.Typer(
+    help="Live alerts and scores from vehicle telemetry.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except (RoadpulseError, OSError) as error:
+        print(f"roadpulse: {' '.join(str(error).split())}", file=sys.stderr)
+        sys.exit(1)

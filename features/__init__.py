@@ -1,0 +1,1 @@
+"""Cleaning, kinematics, events, windows and routes: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Artifacts, and the models that score arrays."""

@@ -1,0 +1,1 @@
+"""Data set readers, the fleet simulator and pacing."""

@@ -1,0 +1,1 @@
+"""The engine, the learner and their hosts."""

@@ -1,0 +1,1 @@
+"""Message types, units, codecs and settings."""

@@ -1,0 +1,1 @@
+"""Batch jobs: run data sets through the engine, fit, evaluate."""
