@@ -14,3 +14,9 @@ class Track(NamedTuple):
     t_s: np.ndarray
     x_m: np.ndarray
     y_m: np.ndarray
+
+
+class NamedTrack(NamedTuple):
+    driver_id: str
+    trip_id: str
+    track: Track
