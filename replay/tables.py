@@ -1,0 +1,96 @@
+"""The one place that reads users' tables: delimited text, Parquet and JSON lines, plain or gzipped."""
+
+import gzip
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from ..telemetry.errors import RoadpulseError
+from .cells import Batch
+from .delimited import delimited_header, read_delimited
+from .files import File, bad_row, head, naming, open_text
+
+_PARQUET_BATCH_ROWS = 50_000
+
+
+def read_table(path: Path) -> pl.DataFrame:
+    """Read a whole table. Columns of text files become Int64, Float64, Boolean or String; missing is null."""
+    batches = list(read_batches(path))
+    try:
+        cells = pl.concat([batch.cells for batch in batches], how="diagonal_relaxed")
+    except pl.exceptions.PolarsError as error:
+        raise _unreadable(path, error) from None
+    if not is_delimited(head(path)):
+        return cells.with_columns(pl.col(pl.Float32, pl.Float64).fill_nan(None))
+    whole = replace(batches[0], cells=cells, rows=pl.concat([batch.rows for batch in batches]))
+    table = pl.DataFrame([whole.typed(name) for name in cells.columns])
+    return table.filter(pl.any_horizontal(pl.all().is_not_null()))
+
+
+def read_batches(path: File) -> Iterator[Batch]:
+    """Read a table in bounded memory, as at least one batch. Cells of delimited text stay text."""
+    start = head(path)
+    try:
+        if is_delimited(start):
+            yield from read_delimited(path)
+        elif start.startswith("PAR1"):
+            yield from _read_parquet(path)
+        elif start.startswith("{"):
+            yield from _read_json_lines(path)
+        elif start.startswith("["):
+            raise RoadpulseError(f"{path}: a JSON array; write one object a line instead")
+        else:
+            raise RoadpulseError(f"{path}: a workbook or an archive; save the table as CSV")
+    except pl.exceptions.PolarsError as error:
+        raise _unreadable(path, error) from None
+
+
+def read_header(path: File) -> list[str]:
+    return delimited_header(path) if is_delimited(head(path)) else next(read_batches(path)).cells.columns
+
+
+def is_delimited(start: str) -> bool:
+    return not start.startswith(("PAR1", "{", "[{", "[\n", "PK\x03\x04"))
+
+
+def json_object(path: File, row: int, line: str | bytes) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(line, type=dict)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise bad_row(path, row, f"{line[:60]!r} is not one JSON object on one line ({error})") from None
+
+
+def _read_parquet(path: File) -> Iterator[Batch]:
+    with naming(path):
+        zipped = path.name.lower().endswith(".gz")
+        table = pl.scan_parquet(gzip.decompress(path.read_bytes()) if zipped else str(path), glob=False)
+        height = max(table.select(pl.len()).collect().item(), 1)
+        for start in range(0, height, _PARQUET_BATCH_ROWS):
+            cells = _flatten(table.slice(start, _PARQUET_BATCH_ROWS).collect())
+            rows = pl.int_range(start + 1, start + 1 + cells.height, eager=True)
+            yield Batch(path, cells, rows, cells.height / height)
+
+
+def _read_json_lines(path: File) -> Iterator[Batch]:
+    with open_text(path) as file:
+        for first, text, share in file.chunks():
+            lines = {row: line for row, line in enumerate(text.split("\n"), first) if line.strip()}
+            for row, line in lines.items():
+                json_object(path, row, line)
+            if lines:
+                cells = pl.read_ndjson("\n".join(lines.values()).encode(), infer_schema_length=None)
+                yield Batch(path, _flatten(cells), pl.Series(list(lines)), share)
+
+
+def _flatten(cells: pl.DataFrame) -> pl.DataFrame:
+    while nested := [name for name, kind in cells.schema.items() if kind == pl.Struct]:
+        cells = cells.unnest(nested, separator="_")
+    return cells.rename(str.strip)
+
+
+def _unreadable(path: File, error: Exception) -> RoadpulseError:
+    return RoadpulseError(f"{path}: {str(error).splitlines()[0]}")
