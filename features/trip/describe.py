@@ -15,7 +15,11 @@ class Description:
         self._quantiles = np.array(percentiles) / 100
 
     def __call__(self, series: np.ndarray) -> np.ndarray:
-        return _describe(np.sort(series), self._quantiles).ravel()
+        return self.ordered(np.sort(series.astype(np.float32, copy=False)))
+
+    def ordered(self, series: np.ndarray) -> np.ndarray:
+        """The same, for rows that are sorted already."""
+        return _describe(series, self._quantiles).ravel()
 
 
 @numba.njit(cache=True)
@@ -25,9 +29,8 @@ def _describe(ordered: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
         values, out = ordered[row], statistics[row]
         n, total, squares = 0, 0.0, 0.0
         while n < len(values) and not np.isnan(values[n]):
-            total += values[n] - values[0]
-            squares += (values[n] - values[0]) ** 2
-            n += 1
+            above_least = np.float64(values[n]) - values[0]
+            n, total, squares = n + 1, total + above_least, squares + above_least * above_least
         out[0] = values[0] + total / n if n else np.nan
         out[1] = np.sqrt(abs(squares - total * total / n) / (n - 1)) if n > 1 else np.nan
         for i in range(len(quantiles)):

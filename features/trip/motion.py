@@ -24,6 +24,7 @@ class Motion(NamedTuple):
     jerk_mps3: np.ndarray
     heading_rad: np.ndarray  # NaN while standing
     turn_rad: np.ndarray  # positive to the left
+    lateral_mps2: np.ndarray
 
     @property
     def moves(self) -> bool:
@@ -45,7 +46,8 @@ def motion_of(track: Track) -> Motion:
     speed = np.sqrt(vx * vx + vy * vy)
     accel = change(speed)
     heading = np.where(speed > MOVING_MPS, np.arctan2(vy, vx), np.nan)
-    return Motion(x_m, y_m, vx, vy, speed, accel, change(accel), heading, wrapped(change(heading)))
+    turn = wrapped(change(heading))
+    return Motion(x_m, y_m, vx, vy, speed, accel, change(accel), heading, turn, speed * turn)
 
 
 def change(values: np.ndarray, lag: int = 1) -> np.ndarray:

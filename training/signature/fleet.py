@@ -1,0 +1,97 @@
+"""Trips by the driver they are said to be of, and the other drivers' trips to set against them."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice, zip_longest
+from typing import Any, NamedTuple
+
+from joblib import Parallel, delayed
+
+from ...features.track import NamedTrack, Track
+from .store import Arrays, Store, key_of
+
+MIN_TRIPS = 5
+MAX_TRIPS = 400  # fitted at once: kernels and matching grow with the square of this
+MAX_OTHER_DRIVERS = 100
+
+log = logging.getLogger(__name__)
+
+
+class Trip(NamedTuple):
+    driver_id: str
+    trip_id: str
+    key: bytes  # of its features in the store; empty if it has too little driving for any
+    held_out: bool = False  # scored, and never fitted
+
+
+Fleet = Mapping[str, Sequence[Trip]]
+
+
+def in_parallel(function: Callable[..., Any], calls: Iterable[tuple], jobs: int) -> Iterator[Any]:
+    """Results in order, from `jobs` processes (-1: one a core) that use one thread each."""
+    return iter(
+        Parallel(jobs, return_as="generator", max_nbytes=None)(delayed(function)(*call) for call in calls)
+    )
+
+
+def enrol(
+    tracks: Iterable[NamedTrack], extract: Callable[[Track], Arrays], store: Store, jobs: int
+) -> dict[str, list[Trip]]:
+    """Put the features of each track in the store. `extract` returns none for a track that it cannot use."""
+    tracks, fleet = iter(tracks), {}
+    batches = iter(lambda: list(islice(tracks, 200)), [])
+    for trip in chain.from_iterable(
+        in_parallel(_enrol, ((batch, extract, store) for batch in batches), jobs)
+    ):
+        fleet.setdefault(trip.driver_id, []).append(trip)
+    return fleet
+
+
+def _enrol(batch: list[NamedTrack], extract: Callable[[Track], Arrays], store: Store) -> list[Trip]:
+    keys = [key_of(extract.__name__, *named.track) for named in batch]
+    features = store.remember(keys, lambda i: extract(batch[i].track))
+    return [
+        Trip(named.driver_id, named.trip_id, key if arrays else b"")
+        for named, key, arrays in zip(batch, keys, features, strict=True)
+    ]
+
+
+def usable(trips: Iterable[Trip]) -> list[Trip]:
+    return [trip for trip in trips if trip.key and not trip.held_out]
+
+
+class Negatives:
+    """A repeatable sample of other drivers' trips, as even over drivers as it can be.
+
+    Drivers stand in a ring, in an order that looks random, and each draws on those after them: so a change
+    to one driver's trips leaves the samples, and the cached results, of most of a large fleet as they were.
+    """
+
+    def __init__(self, fleet: Fleet) -> None:
+        keys = {
+            driver: sorted(trip.key for trip in usable(fleet[driver])) for driver in sorted(fleet, key=_place)
+        }
+        self._ring = [own for own in keys.values() if own]
+        self._places = {driver: i for i, driver in enumerate(filter(keys.get, keys))}
+
+    def sample(self, driver_id: str, count: int) -> list[bytes]:
+        """Up to `count` keys, as rounds of one trip from each of the other drivers."""
+        at, n = self._places.get(driver_id, -1), len(self._ring)
+        others = [self._ring[(at + i) % n] for i in range(1, min(n + (at < 0), MAX_OTHER_DRIVERS + 1))]
+        return list(islice(filter(None, chain.from_iterable(zip_longest(*others))), count))
+
+
+def _place(driver_id: str) -> bytes:
+    return hashlib.sha256(driver_id.encode()).digest()
+
+
+def can_fit(driver_id: str, trips: Iterable[Trip], others: Sequence[bytes], otherwise: str) -> bool:
+    """Whether there are enough trips on both sides. If not, say so, and what happens `otherwise`."""
+    for count, whose in ((len(usable(trips)), "their own"), (len(others), "other drivers")):
+        if count < MIN_TRIPS:
+            log.warning(
+                f"driver {driver_id!r} {otherwise}: needs {MIN_TRIPS} moving trips of {whose}, has {count}"
+            )
+            return False
+    return True
