@@ -5,6 +5,7 @@ import sys
 import typer
 
 from ..telemetry.errors import RoadpulseError
+from . import loss, rating
 
 app = typer.Typer(
     help="Live alerts and scores from vehicle telemetry.",
@@ -13,6 +14,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.add_typer(rating.app, name="rating")
+app.add_typer(loss.app, name="loss")
 
 
 def main() -> None:

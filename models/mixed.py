@@ -150,7 +150,7 @@ class Term(Struct):
     def matrix(self, columns: Columns) -> np.ndarray:
         product, *others = (basis.matrix(columns) for basis in self.bases)
         for other in others:
-            product = (other[:, :, None] * product[:, None, :]).reshape(len(other), len(self.coefficients))
+            product = np.hstack([product * column[:, None] for column in other.T])
         return product
 
 
@@ -192,7 +192,8 @@ class MixedModel:
             raise ArtifactError(f"model {artifact.name!r} cannot have a {model.link} link")
         no_rows = {column: [] for column in self.columns}
         for term in model.terms:
-            if math.prod(basis.matrix(no_rows).shape[1] for basis in term.bases) != len(term.coefficients):
+            width = math.prod(basis.matrix(no_rows).shape[1] for basis in term.bases)
+            if not 0 < width == len(term.coefficients):
                 raise ArtifactError(f"model {artifact.name!r}: a term has the wrong number of coefficients")
         self._drivers = next((group for group in model.groups if group.columns == ["driver_id"]), None)
 
@@ -207,7 +208,7 @@ class MixedModel:
     def update(
         self, trip: Mapping[str, Any], negative: bool, shift: float = 0.0, precision: float = 0.0
     ) -> tuple[float, float]:
-        """Fold one rating of a flattened trip into its driver's `(shift, precision)`, and return the new pair.
+        """Fold one rating of a flattened trip into its driver's `(shift, precision)`; return the new pair.
 
         The pair is what ratings have added to this version's intercept and to its precision: it starts at
         (0, 0), and `shift` is the `offset` for `predict`. The update matches the posterior's two moments.

@@ -1,0 +1,1 @@
+"""What should a policy or a trip cost to insure?"""

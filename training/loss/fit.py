@@ -1,0 +1,104 @@
+"""Fits a Tweedie mixed model. All preparation is learned here, so a fold's test rows never reach it."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ...models.mixed import Factor
+from ...telemetry.errors import RoadpulseError
+from ..mixed.design import Design, Fit
+from ..mixed.families import POWERS, Tweedie
+from ..mixed.formula import Formula
+from ..mixed.shrink import Solution
+from ..mixed.terms import Rows, Terms, complete
+from . import features, selection
+from .portfolio import Portfolio
+from .settings import Settings
+
+MIN_CLAIMS = 3
+
+
+def fit_loss(portfolio: Portfolio, formula: Formula, settings: Settings) -> Fit:
+    notes: list[str] = []
+    portfolio = usable(portfolio, formula, settings, notes)
+    rng = np.random.default_rng(settings.seed)
+    sample = portfolio.capped(settings.cap).downsampled(settings.downsample, rng)
+    terms = _selected(sample, formula, settings, notes)
+    if settings.jitter:
+        blurred = {column for column, _ in terms.numbers} - {one for group in formula.groups for one in group}
+        blurred -= {one.column for term in formula.terms for one in term if one.shape in ("factor", "offset")}
+        sample = sample.jittered(sorted(blurred), settings.jitter, rng)
+        terms = replace(terms, rows=Rows(sample.table))
+    design = Design(terms, features.blocks(terms, sample, settings))
+    solution = _solve(design, Tweedie(sample.loss, sample.weight, settings.power or 1.5), settings)
+    fit = design.fit(solution)
+
+    if settings.method == "shrunk" or settings.cap < 1 or settings.downsample < 1:
+        # Spreads what was capped over all rows. A Tweedie fit does not reproduce the total by itself either.
+        whole = settings.downsample == 1 and not settings.jitter
+        margin = solution.margin(design.matrix) if whole else fit.model.margin(Rows(portfolio.table))
+        fit.model.intercept += float(np.log(portfolio.amount.sum() / (portfolio.weight @ np.exp(margin))))
+        fit.coefficients["(Intercept)"] = fit.model.intercept
+    fit.model.exposure = portfolio.exposure
+    return replace(fit, rows=len(portfolio.loss), notes=notes + _claimless(design, sample))
+
+
+def usable(portfolio: Portfolio, formula: Formula, settings: Settings, notes: list[str]) -> Portfolio:
+    """The rows that a fit can use: those with every number that is not imputed."""
+    needed = [term for term in formula.terms if settings.impute == "none" or term[0].shape == "offset"]
+    portfolio = portfolio.take(complete(portfolio.table, needed, notes))
+    if (claims := np.count_nonzero(portfolio.loss)) < MIN_CLAIMS:
+        raise RoadpulseError(f"{formula.response!r} is above 0 in {claims} rows: too few claims to fit")
+    return portfolio
+
+
+def _selected(sample: Portfolio, formula: Formula, settings: Settings, notes: list[str]) -> Terms:
+    terms = Terms(Rows(sample.table), formula)
+    features.learn_numbers(terms, settings)
+
+    def keep(kept: list, why: str) -> None:
+        if dropped := [":".join(map(str, term)) for term in terms.formula.terms if term not in kept]:
+            notes.append(f"dropped {why}: {', '.join(dropped)}")
+        terms.formula = replace(terms.formula, terms=tuple(kept))
+
+    if settings.redundant < 1:
+        keep(selection.without_redundant(terms, settings.redundant), "as redundant")
+    if settings.select == "stepwise" and len(terms.formula.terms) > len(terms.offsets):
+        keep(selection.stepwise(terms, sample, settings.power or 1.5), "by stepwise selection")
+    if settings.select == "tree" and len(terms.formula.terms) > len(terms.offsets):
+        keep(selection.by_trees(terms, sample, settings.seed), "by tree selection")
+    return terms
+
+
+def _solve(design: Design, family: Tweedie, settings: Settings) -> Solution:
+    if settings.method == "ml":
+        estimates = ("dispersion",) if settings.power else ("dispersion", "power")
+        return design.maximum_likelihood(replace(family, estimates=estimates), settings.max_iterations)
+    solution = design.quasi_likelihood(family, settings.max_iterations)
+    if settings.power:
+        return solution
+    margin, free = solution.margin(design.matrix), replace(family, estimates=("dispersion", "power"))
+
+    def loss(values: np.ndarray) -> float:
+        moved = free.moved(values)
+        return -(moved.at(margin).value + moved.constant) / np.count_nonzero(family.y)
+
+    start = np.log(family.tuned(margin, 0).dispersion)
+    power = minimize(loss, [start, family.power], bounds=[(start - 20, start + 20), POWERS]).x[1]
+    return design.quasi_likelihood(replace(family, power=float(power)), settings.max_iterations)
+
+
+def _claimless(design: Design, sample: Portfolio) -> list[str]:
+    """A note of the levels that would have an infinite coefficient, were they not shrunk."""
+    claims, names = Rows(sample.table.filter(sample.loss > 0)), []
+    for block in design.blocks:
+        match block.term.bases:
+            case [Factor(columns, levels) as factor]:
+                seen = set(factor.codes(claims).tolist())
+                names += [f"{columns[0]}{level}" for code, (level,) in enumerate(levels) if code not in seen]
+    return (
+        [f"separation: no claims in {', '.join(names)}; only shrinkage gives such a level a price"]
+        if names
+        else []
+    )

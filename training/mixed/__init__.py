@@ -1,0 +1,1 @@
+"""Generalised linear mixed models: what trip ratings and loss cost share."""

@@ -1,0 +1,1 @@
+"""Will a driver rate a trip badly?"""
