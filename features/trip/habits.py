@@ -13,6 +13,8 @@ CORRELATED = ("accel", "lateral", "jerk", "lateral_jerk")
 LAGS_S = (1, 2, 3, 5)
 LIMIT_MPS2 = 4.0  # so that one bad fix cannot own a mean
 
+_EDGES_MPS = np.array(SPEED_BANDS_MPS)
+
 NAMES = [
     *(
         f"{name}_{statistic}_at_{low:g}_to_{top:g}"
@@ -28,7 +30,7 @@ def habits(motion: Motion) -> np.ndarray:
     lateral, accel = motion.lateral_mps2, change(motion.speed_mps, 3) / 3
     lateral_jerk = change(lateral)
     cornering = lateral - lateral_jerk + change(lateral_jerk) / 3
-    band = np.searchsorted(SPEED_BANDS_MPS, motion.speed_mps) - 1
+    band = _EDGES_MPS.searchsorted(motion.speed_mps) - 1
     series = np.array([accel, -accel, motion.jerk_mps3, lateral, lateral_jerk, cornering, motion.accel_mps2])
     series.clip(-LIMIT_MPS2, LIMIT_MPS2, out=series)
     correlations = _autocorrelations(series[[6, 3, 2, 4]], band)

@@ -27,11 +27,16 @@ def trip_variables(motion: Motion) -> np.ndarray:
             motion.accel_mps2,
             motion.jerk_mps3,
             motion.heading_rad,
-        ]
+        ],
+        np.float32,
     )
     series[:, np.isnan(motion.jerk_mps3)] = np.nan
-    turns = (wrapped(change(motion.heading_rad, window_s)) for window_s in TURN_WINDOWS_S)
-    counts = [np.count_nonzero(side > TURN_RAD) for turn in turns for side in (turn, -turn)]
+    turns = wrapped(np.array([change(motion.heading_rad, window_s) for window_s in TURN_WINDOWS_S]))
+    counts = [
+        np.count_nonzero(side)
+        for sides in zip(turns > TURN_RAD, turns < -TURN_RAD, strict=True)
+        for side in sides
+    ]
 
     east_m, north_m = motion.x_m[-1] - motion.x_m[0], motion.y_m[-1] - motion.y_m[0]
     distance_m, direct_m = motion.speed_mps[motion.speed_mps > 0].sum(), np.hypot(east_m, north_m)

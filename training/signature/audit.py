@@ -52,7 +52,7 @@ class Auditor:
             if can_fit(driver_id, trips, others, f"scored {NEUTRAL}"):
                 parts = -(-len(trips) // MAX_TRIPS)
                 self.folders += [trips[part::parts] for part in range(parts)]
-                self.others += [others] * parts
+                self.others += [[trip.key for trip in others]] * parts
 
     def one_pass(self, settings: AuditSettings, trust: dict[bytes, float]) -> Iterator[Verdict]:
         def problem(folder: list[Trip], others: list[bytes]) -> Problem:

@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, zip_longest
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from joblib import Parallel, delayed
@@ -69,24 +70,19 @@ class Negatives:
     """
 
     def __init__(self, fleet: Fleet) -> None:
-        keys = {
-            driver: sorted(trip.key for trip in usable(fleet[driver])) for driver in sorted(fleet, key=_place)
-        }
-        self._ring = [own for own in keys.values() if own]
-        self._places = {driver: i for i, driver in enumerate(filter(keys.get, keys))}
+        trips = {driver_id: sorted(usable(own), key=attrgetter("key")) for driver_id, own in fleet.items()}
+        drivers = sorted(filter(trips.get, trips), key=lambda id_: hashlib.sha256(id_.encode()).digest())
+        self._ring = [trips[driver_id] for driver_id in drivers]
+        self._places = {driver_id: place for place, driver_id in enumerate(drivers)}
 
-    def sample(self, driver_id: str, count: int) -> list[bytes]:
-        """Up to `count` keys, as rounds of one trip from each of the other drivers."""
-        at, n = self._places.get(driver_id, -1), len(self._ring)
-        others = [self._ring[(at + i) % n] for i in range(1, min(n + (at < 0), MAX_OTHER_DRIVERS + 1))]
+    def sample(self, driver_id: str, count: int) -> list[Trip]:
+        """Up to `count` trips, in rounds of one from each of the other drivers."""
+        at, n = self._places.get(driver_id, 0), len(self._ring)
+        others = [self._ring[(at + i) % n] for i in range(1, min(n, MAX_OTHER_DRIVERS + 1))]
         return list(islice(filter(None, chain.from_iterable(zip_longest(*others))), count))
 
 
-def _place(driver_id: str) -> bytes:
-    return hashlib.sha256(driver_id.encode()).digest()
-
-
-def can_fit(driver_id: str, trips: Iterable[Trip], others: Sequence[bytes], otherwise: str) -> bool:
+def can_fit(driver_id: str, trips: Iterable[Trip], others: Sequence[Trip], otherwise: str) -> bool:
     """Whether there are enough trips on both sides. If not, say so, and what happens `otherwise`."""
     for count, whose in ((len(usable(trips)), "their own"), (len(others), "other drivers")):
         if count < MIN_TRIPS:

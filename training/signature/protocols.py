@@ -38,7 +38,7 @@ def planted(fleet: Fleet, impostors: Sequence[str], seed: int) -> Trial:
 
 
 def local(fleet: Fleet, seed: int) -> Trial:
-    """Hold out a tenth of each driver's trips, and set as many held-out trips of other drivers beside them."""
+    """Hold out a tenth of each driver's trips, and set as many held-out trips of others beside them."""
     rng, folders, held_out, genuine = random.Random(seed), {}, {}, {}
     for driver_id in sorted(fleet):
         trips = rng.sample(sorted(fleet[driver_id]), len(fleet[driver_id]))

@@ -7,6 +7,7 @@ from ...telemetry.errors import RoadpulseError
 
 MEMBER_NAMES = ("svm", "lightgbm", "lasso", "movement", "seconds", "segments", "directions")
 FALSE_ALARM_RATE = 0.05
+UNKNOWN_SHARE = 0.5
 
 
 @dataclass(frozen=True)
