@@ -23,6 +23,7 @@ class Batch:
     rows: pl.Series  # where each row is in the file, from 1
     share: float  # of the file
     decimal_comma: bool = False
+    row_word: str = "row"
 
     def refuse(self, name: str, wrong: pl.Series, cause: str) -> None:
         """Stop at the first cell of column `name` that is `wrong`, if there is one."""
@@ -30,7 +31,7 @@ class Batch:
             at = wrong.arg_true()[0]
             value = self.cells[name][at]
             shown = "an empty cell" if value in (None, "") else repr(str(value)[:60])
-            raise bad_row(self.path, self.rows[at], f"{shown} in column {name!r} {cause}")
+            raise bad_row(self.path, self.rows[at], f"{shown} in column {name!r} {cause}", self.row_word)
 
     def text(self, name: str) -> pl.Series:
         """A column without padding, and with null where a value is missing."""

@@ -66,6 +66,8 @@ def _find_layout(path: File, text: str) -> Layout:
                 if filled > 2:
                     break
                 continue
+            if len(row) == 1 and any(other in row[0] for other in _SEPARATORS):
+                continue
             below = rows[at + 1][1] if at + 1 < len(rows) else row
             score = (1 < len(row) <= len(below), filled)
             if score > best_score:

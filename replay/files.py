@@ -79,5 +79,11 @@ def plain_name(path: File) -> Path:
     return Path(name.stem) if name.suffix.lower() == ".gz" else name
 
 
-def bad_row(path: File, row: int, cause: str) -> RoadpulseError:
-    return RoadpulseError(f"{path}, row {row}: {cause}")
+def folder_name(file: File) -> str:
+    if isinstance(file, zipfile.Path):
+        return Path(file.at).parent.name or Path(str(file.root.filename)).stem
+    return file.parent.name if file.parent.name not in ("", "..") else file.resolve().parent.name
+
+
+def bad_row(path: File, row: int, cause: str, row_word: str = "row") -> RoadpulseError:
+    return RoadpulseError(f"{path}, {row_word} {row}: {cause}")

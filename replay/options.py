@@ -12,6 +12,10 @@ START_MS = 1_717_495_200_000  # where data without times starts: Tuesday 2024-06
 
 SPEED_UNITS = {"mps": 1.0, "kmh": KMH, "mph": MPH, "knots": KNOT}
 TIME_UNITS = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
+STANDARD_CHANNELS = (
+    *("speed_mps", "accel_x_mps2", "accel_y_mps2", "accel_z_mps2"),
+    *("yaw_rate_dps", "steering_deg", "lane_offset_m", "eye_closure"),
+)
 ROLES = (
     *("vehicle_id", "driver_id", "trip_id", "time", "date", "lat", "lon", "x_m", "y_m"),
     *("speed", "heading_deg", "accuracy_m", "ignition", "trip_end", "drowsy", "alert"),

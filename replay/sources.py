@@ -12,7 +12,7 @@ from ..telemetry.errors import RoadpulseError
 from .clock import at_own_pace
 from .files import File
 from .finding import walk
-from .formats import axa, ford, messages
+from .formats import axa, ford, gpx, messages, nmea, table, uah
 from .formats.axa import AxaTrip, axa_trips
 from .options import ReadOptions
 from .recording import Recording
@@ -33,9 +33,9 @@ class Format(Protocol):
 
 
 # A data set's frames hold whole trips, and other files in its folder are not read.
-DATA_SETS: tuple[Format, ...] = (axa, ford)
+DATA_SETS: tuple[Format, ...] = (uah, axa, ford)
 # Logs carry their own times, and their frames come in any order. The first format to claim a file reads it.
-LOGS: tuple[Format, ...] = ()
+LOGS: tuple[Format, ...] = (gpx, nmea, table)
 
 
 def open_recording(paths: Sequence[Path], options: ReadOptions = ReadOptions()) -> Recording:  # noqa: B008

@@ -1,7 +1,6 @@
 """AXA's driver telematics: `<driver>/<trip>.csv`, with `x,y` in metres and a row a second."""
 
 import re
-import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +10,7 @@ import polars as pl
 
 from ...telemetry.errors import RoadpulseError
 from ...telemetry.units import SECOND_MS
-from ..files import File, naming, plain_name
+from ..files import File, folder_name, naming, plain_name
 from ..finding import has_columns, plain, unique_names, walk
 from ..options import START_MS, ReadOptions
 from ..tables import read_batches
@@ -57,15 +56,9 @@ def read(files: Sequence[File], options: ReadOptions) -> Frames:
 
 
 def _trips(files: Iterable[File]) -> Iterator[AxaTrip]:
-    named = unique_names(files, lambda file: (_driver(file), plain_name(file).stem))
+    named = unique_names(files, lambda file: (folder_name(file), plain_name(file).stem))
     for (driver, trip), file in named.items():
         yield AxaTrip(driver, trip, *_positions(file))
-
-
-def _driver(file: File) -> str:
-    if isinstance(file, zipfile.Path):
-        return Path(file.at).parent.name or Path(str(file.root.filename)).stem
-    return file.parent.name if file.parent.name not in ("", "..") else file.resolve().parent.name
 
 
 def _positions(file: File) -> tuple[np.ndarray, np.ndarray]:

@@ -2,14 +2,11 @@
 
 import numpy as np
 
+from ..options import STANDARD_CHANNELS
 from .chance import smoothed, wander
 from .drivers import Driver
 from .motion import RATE_HZ, Motion
 
-STANDARD_CHANNELS = (
-    *("speed_mps", "accel_x_mps2", "accel_y_mps2", "accel_z_mps2"),
-    *("yaw_rate_dps", "steering_deg", "lane_offset_m", "eye_closure"),
-)
 MAX_CHANNELS = 30
 _WHEELBASE_M = 2.7
 _STEERING_RATIO = 15

@@ -10,8 +10,8 @@ import numpy as np
 
 from ...telemetry.errors import RoadpulseError
 from ...telemetry.units import MINUTE_MS, SECOND_MS
-from ..options import START_MS
-from .cabin import MAX_CHANNELS, STANDARD_CHANNELS, drowsy_spell
+from ..options import STANDARD_CHANNELS, START_MS
+from .cabin import MAX_CHANNELS, drowsy_spell
 from .chance import stream
 from .drivers import FIRST_GUEST, Driver, make_driver
 from .motion import RATE_HZ, Motion, drive
