@@ -5,7 +5,7 @@ import sys
 import typer
 
 from ..telemetry.errors import RoadpulseError
-from . import loss, rating
+from . import loss, rating, signature
 
 app = typer.Typer(
     help="Live alerts and scores from vehicle telemetry.",
@@ -14,6 +14,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.add_typer(signature.app, name="signature")
 app.add_typer(rating.app, name="rating")
 app.add_typer(loss.app, name="loss")
 

@@ -70,7 +70,7 @@ def _score_pairs(
 ) -> None:
     followed_to = np.zeros(scores.shape, np.int64)
     for k in range(len(our_bends)):
-        a, b = our_bends[k], their_bends[k]
+        a, b = int(our_bends[k]), int(their_bends[k])
         pair = ours.path[a], theirs.path[b]
         if ours.at[a] >= followed_to[pair]:
             other = theirs.points if ours.left[a] == theirs.left[b] else mirrored

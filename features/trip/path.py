@@ -36,4 +36,4 @@ def turns_along(path: np.ndarray, least_rad: float) -> tuple[np.ndarray, np.ndar
 def aligned(path: np.ndarray) -> np.ndarray:
     """Rotate the farthest point onto the x axis, and mirror most of the path above it."""
     path = path * np.exp(-1j * np.angle(path[np.abs(path).argmax()]))
-    return path if path.imag.sum() >= 0 else path.conj()
+    return path if np.imag(path).sum() >= 0 else path.conj()

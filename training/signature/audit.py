@@ -23,6 +23,10 @@ class TripScore(NamedTuple):
     trip_id: str
     p_driver: float  # at even prior odds
 
+    @property
+    def driver_trip(self) -> str:
+        return f"{self.driver_id}_{self.trip_id.removeprefix(f'{self.driver_id}_')}"
+
 
 def audit(tracks: Iterable[NamedTrack], settings: AuditSettings = AuditSettings()) -> list[TripScore]:  # noqa: B008
     """A score for every trip, in the order of each driver's trips; 0.5 where nothing can be said."""

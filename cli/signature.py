@@ -1,0 +1,149 @@
+"""`roadpulse signature`: is the enrolled driver at the wheel?"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from ..telemetry.errors import RoadpulseError
+from ..training.signature.settings import FALSE_ALARM_RATE, MEMBER_NAMES, UNKNOWN_SHARE, AuditSettings
+from .mixed import Json, Models, Seed, print_json, print_rows
+
+app = typer.Typer(help="Tell drivers apart by how and where they drive.", no_args_is_help=True)
+
+Drivers = Annotated[list[Path], typer.Argument(help="An AXA folder or zip, or any input of `replay`.")]
+Members = Annotated[
+    list[str], typer.Option("--member", help=f"Repeat for each of: {', '.join(MEMBER_NAMES)}.")
+]
+Ratios = Annotated[
+    list[int], typer.Option("--ratio", help="Other drivers' trips for each own one; may repeat.")
+]
+Purify = Annotated[bool, typer.Option(help="Fit again, with less weight on trips that look misfiled.")]
+Routes = Annotated[bool, typer.Option(help="Judge a driver's trips that share a road together.")]
+Cache = Annotated[Path | None, typer.Option(help="Keep work in this folder, and redo only what changed.")]
+Jobs = Annotated[int, typer.Option(min=0, help="Processes to use; 0 for one a core.")]
+
+MEMBERS, RATIOS = [*AuditSettings.members], [*AuditSettings.ratios]
+
+
+@app.command()
+def audit(
+    drivers: Drivers,
+    out: Annotated[Path, typer.Option(help="The CSV to write: driver_trip,prob.")],
+    members: Members = MEMBERS,
+    ratios: Ratios = RATIOS,
+    purify: Purify = True,
+    routes: Routes = True,
+    cache: Cache = None,
+    jobs: Jobs = 0,
+) -> None:
+    """Score how likely each trip is to be of the driver it is filed under."""
+    import csv
+
+    from ..training.signature.audit import audit
+    from ..training.signature.inputs import filed_tracks
+
+    settings = AuditSettings(tuple(members), tuple(ratios), purify, routes, cache, jobs or -1)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    if out.is_dir():
+        raise RoadpulseError(f"{out}: is a folder, and --out names a file")
+    scores = audit(filed_tracks(drivers), settings)
+    with out.open("w", newline="", encoding="utf-8") as file:
+        rows = ((score.driver_trip, f"{score.p_driver:.8g}") for score in scores)
+        csv.writer(file, lineterminator="\n").writerows([("driver_trip", "prob"), *rows])
+    print(f"Wrote {len(scores)} trips to {out}")
+
+
+@app.command()
+def evaluate(
+    drivers: Drivers,
+    protocol: Annotated[
+        Literal["planted", "local"],
+        typer.Option(help="Plant trips of unseen drivers, or hold out a tenth of everyone's."),
+    ] = "planted",
+    impostors: Annotated[
+        list[str] | None, typer.Option("--impostor", help="A driver to plant; by default a fifth of them.")
+    ] = None,
+    seed: Seed = 0,
+    members: Members = MEMBERS,
+    ratios: Ratios = RATIOS,
+    purify: Purify = True,
+    routes: Routes = True,
+    cache: Cache = None,
+    jobs: Jobs = 0,
+    as_json: Json = False,
+) -> None:
+    """Measure `audit`, and each member alone, on trips whose driver is known."""
+    from functools import partial
+
+    from ..training.signature import protocols
+    from ..training.signature.evaluate import evaluate
+    from ..training.signature.inputs import filed_tracks
+
+    if impostors and protocol == "local":
+        raise RoadpulseError("--impostor goes with --protocol planted")
+    trial = protocols.local if protocol == "local" else partial(protocols.planted, impostors=impostors or [])
+    settings = AuditSettings(tuple(members), tuple(ratios), purify, routes, cache, jobs or -1)
+    result = evaluate(filed_tracks(drivers), partial(trial, seed=seed), settings)
+    tables = {"members": result.members, "stages": result.stages}
+    if as_json:
+        figures = {
+            name: {p.name: {"auc": p.auc, "cpu_s": p.cpu_s} for p in rows} for name, rows in tables.items()
+        }
+        return print_json({"auc": result.stages[-1].auc, **figures, "importance": result.importance})
+    print(f"{result.drivers} drivers, {result.genuine} genuine trips and {result.false} false ones\n")
+    for name, rows in tables.items():
+        print_rows([name, "AUC", "CPU s a driver"], ((p.name, p.auc, f"{p.cpu_s:.2f}") for p in rows))
+    print_rows(["statistic", "share of LightGBM's gain"], [*result.importance.items()][:10])
+
+
+@app.command()
+def train(
+    drivers: Drivers,
+    models: Models,
+    false_alarm_rate: Annotated[
+        float, typer.Option(help="The share of a driver's own trips that may raise an alert.")
+    ] = FALSE_ALARM_RATE,
+    cache: Cache = None,
+    jobs: Jobs = 0,
+) -> None:
+    """Train a signature for each driver, and publish it."""
+    from ..models.folder import ModelFolder
+    from ..training.signature.inputs import filed_tracks
+    from ..training.signature.train import train_signatures
+
+    folder, rows = ModelFolder(models), []
+    tracks = filed_tracks(drivers)
+    for artifact in train_signatures(tracks, false_alarm_rate=false_alarm_rate, cache=cache, jobs=jobs or -1):
+        rows.append((artifact.name, folder.publish(artifact).current, *artifact.metrics.values()))
+    print_rows(["model", "version", "trips", "held-out AUC", "false alarms", "others detected"], rows)
+
+
+@app.command()
+def identify(
+    trips: Drivers,
+    models: Models,
+    top: Annotated[int, typer.Option(min=1, help="How many drivers to list for a trip.")] = 3,
+    unknown_share: Annotated[
+        float, typer.Option(help="The share of trips expected to be of drivers without a signature.")
+    ] = UNKNOWN_SHARE,
+    as_json: Json = False,
+) -> None:
+    """Name the likeliest drivers of each trip, or say that the driver is unknown."""
+    from ..models.folder import ModelFolder
+    from ..training.signature.identify import identify
+    from ..training.signature.inputs import filed_tracks
+
+    answers = identify(filed_tracks(trips), ModelFolder(models), top, unknown_share)
+    if as_json:
+        return print_json([answer._asdict() for answer in answers])
+    rows = (
+        (
+            trip_id,
+            "unknown" if driver_id is None else driver_id,
+            p_unknown,
+            ", ".join(f"{driver} {p:.2f}" for driver, p in likeliest.items()) or "too little driving",
+        )
+        for trip_id, driver_id, p_unknown, likeliest in answers
+    )
+    print_rows(["trip", "driver", "p unknown", "likeliest"], rows)
