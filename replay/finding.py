@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from ..telemetry.errors import RoadpulseError
-from .files import File, head, naming, plain_name
-from .tables import read_header
+from .files import File, naming, plain_name
+from .tables import kind_of, read_header
 
 TRUTH_FOLDER = "truth"  # the simulator's answers, beside its telemetry
 _SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".gpx", ".nmea", ".log", ".txt")
@@ -44,7 +44,7 @@ def plain(name: str) -> str:
 def has_columns(file: File, test: Callable[[set[str]], bool]) -> bool:
     """Whether `file` is a CSV or Parquet table whose plain column names pass `test`."""
     try:
-        return not head(file).startswith("{") and test({plain(name) for name in read_header(file)})
+        return kind_of(file) != "json" and test({plain(name) for name in read_header(file)})
     except RoadpulseError:
         return False
 

@@ -71,8 +71,12 @@ class _Files(Recording):
         logs = (f.with_columns(ts_ms=pl.col("place") // PLACES_PER_MS) for f in in_order(self._read(LOGS)))
         timed = at_own_pace(merge([Run(0, logs), Run(0, self._read([messages]))]))
         count = sum(map(len, self._files.values()))
+        frame = None
         for frame in merge([Run(0, trips), Run(0, timed)]):
             yield frame.with_columns(pl.col("share") / count)
+        if frame is None:
+            first = next(itertools.chain(*self._files.values()), "no path was given")
+            raise RoadpulseError(f"{first}: nothing to replay; no row has a position or a reading")
 
     def _read(self, formats: Sequence[Format]) -> Frames:
         present = [format_ for format_ in formats if self._files.get(format_)]

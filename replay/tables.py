@@ -1,10 +1,11 @@
 """The one place that reads users' tables: delimited text, Parquet and JSON lines, plain or gzipped."""
 
 import gzip
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import polars as pl
@@ -12,7 +13,7 @@ import polars as pl
 from ..telemetry.errors import RoadpulseError
 from .cells import Batch
 from .delimited import delimited_header, read_delimited
-from .files import File, bad_row, head, naming, open_text
+from .files import File, bad_row, head, naming, open_text, plain_name
 
 _PARQUET_BATCH_ROWS = 50_000
 
@@ -24,7 +25,7 @@ def read_table(path: Path) -> pl.DataFrame:
         cells = pl.concat([batch.cells for batch in batches], how="diagonal_relaxed")
     except pl.exceptions.PolarsError as error:
         raise _unreadable(path, error) from None
-    if not is_delimited(head(path)):
+    if kind_of(path) != "delimited":
         return cells.with_columns(pl.col(pl.Float32, pl.Float64).fill_nan(None))
     whole = replace(batches[0], cells=cells, rows=pl.concat([batch.rows for batch in batches]))
     table = pl.DataFrame([whole.typed(name) for name in cells.columns])
@@ -33,28 +34,27 @@ def read_table(path: Path) -> pl.DataFrame:
 
 def read_batches(path: File) -> Iterator[Batch]:
     """Read a table in bounded memory, as at least one batch. Cells of delimited text stay text."""
-    start = head(path)
+    readers = {"delimited": read_delimited, "parquet": _read_parquet, "json": _read_json_lines}
     try:
-        if is_delimited(start):
-            yield from read_delimited(path)
-        elif start.startswith("PAR1"):
-            yield from _read_parquet(path)
-        elif start.startswith("{"):
-            yield from _read_json_lines(path)
-        elif start.startswith("["):
-            raise RoadpulseError(f"{path}: a JSON array; write one object a line instead")
-        else:
-            raise RoadpulseError(f"{path}: a workbook or an archive; save the table as CSV")
+        yield from readers[kind_of(path)](path)
     except pl.exceptions.PolarsError as error:
         raise _unreadable(path, error) from None
 
 
 def read_header(path: File) -> list[str]:
-    return delimited_header(path) if is_delimited(head(path)) else next(read_batches(path)).cells.columns
+    return delimited_header(path) if kind_of(path) == "delimited" else next(read_batches(path)).cells.columns
 
 
-def is_delimited(start: str) -> bool:
-    return not start.startswith(("PAR1", "{", "[{", "[\n", "PK\x03\x04"))
+def kind_of(path: File) -> Literal["delimited", "parquet", "json"]:
+    start = head(path)
+    if re.match(r"\[\s*[{\]]", start):
+        raise RoadpulseError(f"{path}: a JSON array; write one object a line instead")
+    if start.startswith("PK\x03\x04"):
+        raise RoadpulseError(f"{path}: a workbook or an archive; save the table as CSV")
+    if start.startswith("PAR1"):
+        return "parquet"
+    named = plain_name(path).suffix.lower() in (".jsonl", ".ndjson")
+    return "json" if start.startswith("{") or (start and named) else "delimited"
 
 
 def json_object(path: File, row: int, line: str | bytes) -> dict[str, Any]:

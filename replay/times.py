@@ -1,6 +1,7 @@
 """A table's times, as ISO 8601 text, epoch numbers or offsets, to milliseconds since 1970."""
 
 import re
+from dataclasses import replace
 
 import polars as pl
 
@@ -22,7 +23,7 @@ class TimeReader:
         self, options: ReadOptions, column: str, date: str | None = None, zone: str | None = None
     ) -> None:
         self._column, self._date, self._format = column, date, options.time_format
-        words = words_of(column)
+        words = _words(column)
         self._zone = "UTC" if {"utc", "gmt"} & {*words} else zone or options.time_zone
         self._unit = options.time_unit or _UNIT_WORDS.get(words[-1] if words else "")
         self.relative: bool | None = None  # whether times count from the start of a recording
@@ -33,12 +34,16 @@ class TimeReader:
             return cells.cast(pl.Int64)
         if isinstance(cells.dtype, pl.Datetime):
             times = cells.dt.epoch("ms") if cells.dtype.time_zone else self._in_zone(batch, cells)
-        elif not (self._date or self._format) and batch.try_numbers(name)[0].count() * 2 >= len(cells):
+        elif not self._format and self._are_numbers(batch):
             times = self._from_numbers(batch)
         else:
             times = self._from_text(batch)
         batch.refuse(name, times.is_null(), "gives no time")
         return times
+
+    def _are_numbers(self, batch: Batch) -> bool:
+        sample = replace(batch, cells=batch.cells.head(100))
+        return sample.try_numbers(self._column)[0].count() * 2 >= sample.cells.height
 
     def _from_numbers(self, batch: Batch) -> pl.Series:
         numbers = batch.numbers(self._column)
@@ -64,6 +69,8 @@ class TimeReader:
             times = text.str.to_datetime(self._format, time_unit="ms", strict=False)
             batch.refuse(self._column, times.is_null() & text.is_not_null(), f"does not fit {self._format!r}")
             return times.dt.epoch("ms") if "z" in self._format else self._in_zone(batch, times)
+        if text.str.contains(r"^\d{4}-").all() and not (times := _with_offset(text)).has_nulls():
+            return times
         iso = (
             text.str.to_uppercase()
             .str.replace(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)[T ]+", "$1-$2-${3}T")
@@ -72,7 +79,7 @@ class TimeReader:
             .str.replace(r"(T\d\d?:\d\d)( ?[+-]|$)", "$1:00$2")
         )
         iso = iso.set(~iso.str.contains(r"^\d{4}-"), None)
-        aware = iso.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f%#z", time_unit="ms", strict=False).dt.epoch("ms")
+        aware = _with_offset(iso)
         local = iso.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_unit="ms", strict=False)
         cause = "is not an ISO 8601 date and time; set the time format, such as '%d/%m/%Y %H:%M:%S'"
         batch.refuse(self._column, aware.is_null() & local.is_null() & text.is_not_null(), cause)
@@ -87,6 +94,10 @@ class TimeReader:
         return times.dt.epoch("ms")
 
 
-def words_of(name: str) -> list[str]:
+def _with_offset(iso: pl.Series) -> pl.Series:
+    return iso.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f%#z", time_unit="ms", strict=False).dt.epoch("ms")
+
+
+def _words(name: str) -> list[str]:
     """The lower-case words of `fixTimeMs`, `fix_time_ms` or `Fix time (ms)`."""
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())

@@ -1,10 +1,12 @@
 """AXA's driver telematics: `<driver>/<trip>.csv`, with `x,y` in metres and a row a second."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -16,6 +18,7 @@ from ..options import START_MS, ReadOptions
 from ..tables import read_batches
 from ..timeline import Frames
 from ..wire import ending_trips, gathered, gps_messages
+from .columns import has_role
 
 _TRIP_FILE = re.compile(r"\d+\.csv(\.gz)?", re.IGNORECASE)
 _BUNDLE_FIXES = 50_000
@@ -39,8 +42,14 @@ def axa_trips(paths: Sequence[Path]) -> Iterator[AxaTrip]:
 
 
 def find(files: Sequence[File]) -> list[File]:
-    trips = [file for file in files if len(files) == 1 or _TRIP_FILE.fullmatch(file.name)]
-    return trips if any(has_columns(file, lambda names: names == {"x", "y"}) for file in trips[:3]) else []
+    def is_axa(names: set[str]) -> bool:
+        others = names - {"x", "y"}
+        only_remarks = bool(numbered) and not any(name == "z" or has_role(name) for name in others)
+        return {"x", "y"} <= names and (not others or only_remarks)
+
+    numbered = [file for file in files if _TRIP_FILE.fullmatch(file.name)]
+    trips = list(files) if len(files) == 1 else numbered
+    return trips if any(has_columns(file, is_axa) for file in trips[:3]) else []
 
 
 def read(files: Sequence[File], options: ReadOptions) -> Frames:
@@ -49,10 +58,10 @@ def read(files: Sequence[File], options: ReadOptions) -> Frames:
         bundle.append(trip)
         fixes += len(trip.x)
         if fixes >= _BUNDLE_FIXES:
-            yield _messages(bundle)
+            yield _messages(bundle, options.period_ms or SECOND_MS)
             bundle, fixes = [], 0
     if bundle:
-        yield _messages(bundle)
+        yield _messages(bundle, options.period_ms or SECOND_MS)
 
 
 def _trips(files: Iterable[File]) -> Iterator[AxaTrip]:
@@ -64,13 +73,11 @@ def _trips(files: Iterable[File]) -> Iterator[AxaTrip]:
 def _positions(file: File) -> tuple[np.ndarray, np.ndarray]:
     with naming(file):
         data = file.read_bytes()
-    if data.startswith((b"x,y\n", b"x,y\r\n")):  # as published; anything else takes the longer way
-        try:
-            x, y = pl.read_csv(data, schema={"x": pl.Float64, "y": pl.Float64}).to_numpy().T
-            if np.isfinite(x + y).all():
-                return x, y
-        except pl.exceptions.PolarsError:
-            pass
+    header, _, body = data.replace(b"\r\n", b"\n").rstrip().partition(b"\n")
+    if header == b"x,y" and body.translate(None, b"0123456789.-") == b",\n" * body.count(b"\n") + b",":
+        with contextlib.suppress(msgspec.DecodeError):  # as published: much faster to read as JSON
+            numbers = np.array(msgspec.json.decode(b"[%b]" % body.replace(b"\n", b","), type=list[float]))
+            return numbers[::2].copy(), numbers[1::2].copy()
     parts = []
     for batch in read_batches(file):
         names = {plain(name): name for name in batch.cells.columns}
@@ -81,13 +88,14 @@ def _positions(file: File) -> tuple[np.ndarray, np.ndarray]:
     return x, y
 
 
-def _messages(trips: list[AxaTrip]) -> pl.DataFrame:
+def _messages(trips: list[AxaTrip], period_ms: float) -> pl.DataFrame:
     which = np.repeat(np.arange(len(trips)), [len(trip.x) for trip in trips])
+    row = np.concatenate([np.arange(len(trip.x)) for trip in trips])
     ids = pl.Series([f"{trip.driver}_{trip.trip}" for trip in trips]).gather(which)
     fixes = pl.DataFrame(
         {
             "vehicle_id": ids,
-            "ts_ms": START_MS + SECOND_MS * np.concatenate([np.arange(len(trip.x)) for trip in trips]),
+            "ts_ms": START_MS + np.round(period_ms * row).astype(np.int64),
             "x_m": np.concatenate([trip.x for trip in trips]),
             "y_m": np.concatenate([trip.y for trip in trips]),
             "driver_id": pl.Series([trip.driver for trip in trips]).gather(which),

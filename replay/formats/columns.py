@@ -63,6 +63,10 @@ def find_roles(path: File, columns: Sequence[str], options: ReadOptions) -> dict
     return roles
 
 
+def has_role(column: str) -> bool:
+    return any(re.fullmatch(pattern, plain(column)) for patterns in _NAMES.values() for pattern in patterns)
+
+
 def speed_factor(path: File, column: str, options: ReadOptions) -> float:
     """To m/s, from the unit in the column's name or else in the options."""
     named = (unit for unit, ends in _SPEED_SUFFIXES.items() if re.search(f"({ends})$", plain(column)))

@@ -1,6 +1,7 @@
 """Users' own tables: GPS fixes, sensor samples or both, with or without a drowsiness label."""
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -126,7 +127,13 @@ class _Table:
         columns = [
             name for name in others if plain(name) in standard or (everything and first.holds_numbers(name))
         ]
-        return {column: standard.get(plain(column), column) for column in columns}
+        channels = {
+            name: standard.get(plain(name), re.sub(r"\W+", "_", name.lower()).strip("_")) for name in columns
+        }
+        for name, count in Counter(channels.values()).items():
+            if count > 1 or name in (*IDS, "ts_ms", "trip_end"):
+                raise RoadpulseError(f"{first.path}: two columns would be named {name!r}; leave one out")
+        return channels
 
 
 def _by_vehicle(rows: pl.DataFrame) -> pl.DataFrame:

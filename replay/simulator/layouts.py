@@ -56,12 +56,8 @@ def write_axa(
             rng = stream("axa", seed, driver)
             for trip, genuine in enumerate(rng.permutation(trips) >= round(trips * impostor_share), 1):
                 who = driver if genuine else FIRST_GUEST + int(rng.integers(FIRST_GUEST))
-                x_m, y_m = received(_one_trip(seed, who, trip_minutes, rng), rng, Scenario.gps_noise_m)
-                path = (x_m - x_m[0] + 1j * rng.choice([-1, 1]) * (y_m - y_m[0])) * np.exp(
-                    2j * np.pi * rng.uniform()
-                )
-                rounded = {"x": path.real.round(1) + 0.0, "y": path.imag.round(1) + 0.0}
-                pl.DataFrame(rounded).write_csv(folder / f"{trip}.csv")
+                text = _anonymised(_one_trip(seed, who, trip_minutes, rng), rng)
+                (folder / f"{trip}.csv").write_bytes(text)
                 truth.append((f"{driver}_{trip}", int(genuine)))
         pl.DataFrame(truth, ["driver_trip", "genuine"], orient="row").write_csv(out / "truth.csv")
 
@@ -95,6 +91,13 @@ def write_ford(out: Path, train_trials: int = 500, test_trials: int = 100, seed:
 def _one_trip(seed: int, driver: int, minutes: float, rng: np.random.Generator) -> Motion:
     route = choose_route(rng, seed, driver, minutes)
     return drive(route.back() if rng.uniform() < 0.5 else route, make_driver(seed, driver), rng)
+
+
+def _anonymised(motion: Motion, rng: np.random.Generator) -> bytes:
+    """An AXA file: the path from the origin, turned and perhaps mirrored, to a tenth of a metre."""
+    x_m, y_m = received(motion, rng, Scenario.gps_noise_m)
+    path = (x_m + 1j * rng.choice([-1, 1]) * y_m) * np.exp(2j * np.pi * rng.uniform())
+    return b"x,y\n" + b"%.1f,%.1f\n" * len(path) % tuple((path - path[0]).view(float).tolist())
 
 
 def _trial(seed: int, part: int, trial: int) -> pl.DataFrame:

@@ -53,7 +53,7 @@ def drive(route: Route, driver: Driver, rng: np.random.Generator) -> Motion:
     longest_s = int((plan.length_m / plan.cruise_mps * 1.5 + plan.wait_s + 40).sum())
     waver = 1 + driver.restlessness * smoothed(wander(rng, longest_s, 12), 2).clip(-2, 2)
     samples = _follow(plan, route.heading_rad, waver)
-    return Motion(*samples[:, : (samples.shape[1] - 1) // RATE_HZ * RATE_HZ + 1])
+    return Motion(*samples[:, : (samples.shape[1] - 1) // RATE_HZ * RATE_HZ + 1].copy())
 
 
 def received(motion: Motion, rng: np.random.Generator, noise_m: float) -> tuple[np.ndarray, np.ndarray]:
@@ -130,14 +130,18 @@ def _follow(plan: _Plan, heading: float, waver: np.ndarray) -> np.ndarray:
         end_heading = heading + curvature * plan.length_m[at]
         east, north = math.cos(heading), math.sin(heading)
         left_m += plan.length_m[at]
-        waits = int(plan.wait_s[at] * RATE_HZ)
+        waits, most_push = int(plan.wait_s[at] * RATE_HZ), plan.acceleration_mps2[at]
         while count < out.shape[1] and (left_m > 0 or waits > 0):
             cruise = plan.cruise_mps[at]
             if curvature == 0:
                 ceiling = _LAWFUL_MPS if cruise <= _LAWFUL_MPS else math.inf
                 cruise = min(max(cruise * waver[count // RATE_HZ], 0.95 * min(cruise, 127 * KMH)), ceiling)
-            push = min(max((cruise - speed) / plan.settling_s[at], -0.1 * G), plan.acceleration_mps2[at])
+            push = min(max((cruise - speed) / plan.settling_s[at], -0.1 * G), most_push)
+            if cruise - speed < 1:  # a harsh start ends once the vehicle is up to speed
+                most_push = min(most_push, 0.29 * G)
             room = exits[at] ** 2 + 2 * braking * max(left_m - speed * _STEP_S, 0.0)
+            if speed**2 > room:  # once braking has begun, the foot stays off the accelerator
+                most_push = 0.0
             speed = max(min(speed + push * _STEP_S, math.sqrt(room)), speed - braking * _STEP_S, 0.0)
             if speed == 0:
                 left_m, waits = 0.0, waits - 1

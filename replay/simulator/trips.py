@@ -39,7 +39,7 @@ class Scenario:
     packed: bool = False
 
     def __post_init__(self) -> None:
-        check_range("vehicles", self.vehicles, 1, 20_000)
+        check_range("vehicles", self.vehicles, 1, 5000)
         check_range("minutes", self.minutes, 1, 1_000_000)
         check_range("seed", self.seed, 0, 2**63)
         check_range("start_ms", self.start_ms, 0, 2**43)

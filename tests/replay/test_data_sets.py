@@ -45,7 +45,7 @@ def test_concurrency_changes_the_interleaving_and_no_message(drivers, frame):
 
 
 def test_axa_arrays_come_in_numeric_order(drivers, write):
-    write("drivers/2/1.csv", "Y;X\n2,5;1\n")
+    write("drivers/2/1.csv", "Y;X;Remarks\n2,5;1;ok\n")
     trips = list(axa_trips([drivers]))
     assert [trip[:2] for trip in trips] == [("1", "1"), ("1", "2"), ("1", "10"), ("2", "1")]
     assert (trips[-1].x.tolist(), trips[-1].y.tolist()) == ([1], [2.5])

@@ -29,6 +29,11 @@ def test_json_lines_pass_untouched_in_file_order(write, frame):
     assert played["topic"].to_list() == ["sensors", "gps", "gps", "feedback"]
 
 
+def test_json_lines_that_start_with_other_text_are_refused_at_that_row(write, frame):
+    with pytest.raises(RoadpulseError, match=r"m\.jsonl, row 1: '# exported'"):
+        frame(write("m.jsonl", "# exported\n" + line("a", 1)))
+
+
 @pytest.mark.parametrize("bad", ["{oops", "[1]", '{"ts_ms": 1}', '{"vehicle_id": "a"}'])
 def test_a_line_that_cannot_be_routed_stops_the_replay(write, frame, bad):
     with pytest.raises(RoadpulseError, match=r"m\.jsonl, row 2: "):
@@ -92,6 +97,7 @@ def test_options_name_columns_and_units(write, messages, tmp_path):
         ("time,lat,lon\n01/02/2024 08:00,1,2", {}, "row 2: .* not an ISO 8601"),
         ("time,lat,lon\n12.5,1,2", {}, "row 2: .* set the time unit"),
         (f"ts_ms,lat,lon\n{T0 // 1000},1,2", {}, "row 2: .* looks like s since 1970"),
+        (f"time,lat,lon\n{T0},,", {}, "nothing to replay"),
         ("lat,lon\n1,2", {}, "no time among"),
         (f"time,lat,latitude,lon\n{T0},1,1,2", {}, "could both be lat"),
         (f"time,lat,lon\n{T0},1,2", {"columns": {"speed": "v"}}, "no column 'v'"),
@@ -105,7 +111,7 @@ def test_nothing_ambiguous_is_guessed(write, frame, content, options, cause):
 
 def test_a_labelled_table_gives_sensors_and_feedback(write, messages):
     path = write(
-        "lab.csv", "Subject,Eye closure,pulse,label\nann,0.1,60,alert\nbob,0.2,70,\nann,0.7,NA,drowsy\n"
+        "lab.csv", "Subject,Eye closure,PULSE,label\nann,0.1,60,alert\nbob,0.2,70,\nann,0.7,NA,drowsy\n"
     )
     ann = [m for m in messages(path) if m["vehicle_id"] == "lab_ann"]
     assert [(m["ts_ms"] - START_MS, m["driver_id"]) for m in ann[:2]] == [(0, "ann"), (100, "ann")]

@@ -69,6 +69,12 @@ def test_true_events_show_in_the_gps_and_nothing_else_does():
         assert pairs.n_unique(["trip_id", "from_ms"]) >= 0.97 * true.height
 
 
+def test_no_true_event_is_too_brief_for_gps_to_show():
+    truth = Fleet(100, 60).truth()
+    whole = truth.events.join(truth.trips, "trip_id").filter(pl.col("to_ms") < pl.col("end_ms"))
+    assert (whole["to_ms"] - whole["from_ms"]).min() >= 1500
+
+
 def test_a_trip_starts_where_the_last_one_ended_and_routes_repeat():
     trips = list(Fleet(1, 200).trips())[:-1]
     ends = [trip.origin_m + np.array([trip.motion.x_m[-1], trip.motion.y_m[-1]]) for trip in trips]
