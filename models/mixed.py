@@ -104,8 +104,9 @@ class Levels(Struct, dict=True):
 
     def codes(self, columns: Columns) -> np.ndarray:
         """Each row's place among the levels; -1 if its level is missing or was never seen."""
-        keys = zip(*(labels(columns[column]) for column in self.columns), strict=True)
-        return np.array([self._places.get(key, -1) for key in keys], int)
+        keys = list(zip(*(columns[column] for column in self.columns), strict=True))
+        places = {key: self._places.get(tuple(map(label, key)), -1) for key in set(keys)}
+        return np.fromiter(map(places.__getitem__, keys), int, len(keys))
 
 
 class Factor(Levels, tag=True):
@@ -228,13 +229,10 @@ class MixedModel:
         return mean, max(1 / variance - prior, precision)
 
 
-def labels(values: Values) -> list[str | None]:
-    """Values as level names, so that 7, 7.0 and "7" are one level however the table was typed."""
-    values = values.tolist() if isinstance(values, np.ndarray) else values
-    return [value or None if isinstance(value, str) else _label(value) for value in values]
-
-
-def _label(value: Any) -> str | None:
+def label(value: Any) -> str | None:
+    """A value as a level's name, so that 7, 7.0 and "7" are one level however the table was typed."""
+    if isinstance(value, str):
+        return value or None
     if isinstance(value, bool | np.bool_):
         return "TRUE" if value else "FALSE"
     return None if value is None or value != value else str(value).removesuffix(".0")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from ...models.mixed import labels
+from ...models.mixed import label
 from ...telemetry.errors import RoadpulseError
 from ..mixed.folds import out_of_fold, stratified
 from ..mixed.formula import Formula, require_columns
@@ -42,24 +42,19 @@ def evaluate(
 ) -> Evaluation:
     notes: list[str] = []
     portfolio = usable(portfolio, formula, settings, notes)
-    loss, weight, powers = portfolio.loss, portfolio.weight, []
+    loss, weight = portfolio.loss, portfolio.weight
     folds = (
         _by_column(portfolio.table, fold_by, count) if fold_by else stratified(loss > 0, count, settings.seed)
     )
 
-    def held_out(formula: Formula) -> np.ndarray:
-        def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
-            fit = fit_loss(portfolio.take(train), formula, settings)
-            notes.extend(f"in a fold, {note}" for note in fit.notes)
-            powers.append(getattr(fit.family, "power", None))
-            return np.exp(fit.model.margin(Rows(portfolio.table[test])))
-
-        return out_of_fold(folds, predict)
-
-    mixed = held_out(formula)
-    residuals = curves.deviance_residuals(loss, mixed, weight, float(np.mean(powers)))
+    mixed, power = held_out(portfolio, formula, settings, folds, notes)
+    plain = (
+        held_out(portfolio, replace(formula, groups=()), settings, folds, notes)[0]
+        if formula.groups
+        else mixed
+    )
+    residuals = curves.deviance_residuals(loss, mixed, weight, power)
     residuals /= np.sqrt(np.mean(residuals**2))
-    plain = held_out(replace(formula, groups=())) if formula.groups else mixed
     scores = pl.DataFrame(
         {
             "fold": fold,
@@ -82,12 +77,27 @@ def evaluate(
     )
 
 
+def held_out(
+    portfolio: Portfolio, formula: Formula, settings: Settings, folds: np.ndarray, notes: list[str]
+) -> tuple[np.ndarray, float]:
+    """Each row's prediction by a model of the other folds, and those models' mean power."""
+    powers = []
+
+    def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        fit = fit_loss(portfolio.take(train), formula, settings)
+        notes.extend(f"in a fold, {note}" for note in fit.notes)
+        powers.append(getattr(fit.family, "power", None))
+        return np.exp(fit.model.margin(Rows(portfolio.table[test])))
+
+    return out_of_fold(folds, predict), float(np.mean(powers))
+
+
 def _by_column(table: pl.DataFrame, name: str, count: int) -> np.ndarray:
     """Rows that share a value share a fold: an integer's remainder, or that of any other value's rank."""
     require_columns([name], table.columns)
     values = table[name]
     if not values.dtype.is_integer() or values.has_nulls():
-        values = pl.Series(labels(values.to_list()), dtype=pl.String).rank("dense").fill_null(0)
+        values = pl.Series([label(one) for one in values], dtype=pl.String).rank("dense").fill_null(0)
     folds = values.to_numpy() % max(count, 1)
     if len(np.unique(folds)) < 2:
         raise RoadpulseError(f"{name!r} puts every row in one of the {count} folds")

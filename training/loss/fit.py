@@ -30,8 +30,21 @@ def fit_loss(portfolio: Portfolio, formula: Formula, settings: Settings) -> Fit:
         blurred -= {one.column for term in formula.terms for one in term if one.shape in ("factor", "offset")}
         sample = sample.jittered(sorted(blurred), settings.jitter, rng)
         terms = replace(terms, rows=Rows(sample.table))
-    design = Design(terms, features.blocks(terms, sample, settings))
-    solution = _solve(design, Tweedie(sample.loss, sample.weight, settings.power or 1.5), settings)
+    blocks, family = (
+        features.blocks(terms, sample, settings),
+        Tweedie(sample.loss, sample.weight, settings.power or 1.5),
+    )
+    while True:
+        design = Design(terms, blocks)
+        solution = _solve(design, family, settings)
+        if settings.method == "ml" or not (weak := selection.unsupported(design, solution)):
+            break
+        notes += [
+            f"{':'.join(group)} differs no more than by chance, so its intercepts are 0" for group in weak
+        ]
+        terms.formula = replace(
+            terms.formula, groups=tuple(one for one in terms.formula.groups if one not in weak)
+        )
     fit = design.fit(solution)
 
     if settings.method == "shrunk" or settings.cap < 1 or settings.downsample < 1:
@@ -41,6 +54,7 @@ def fit_loss(portfolio: Portfolio, formula: Formula, settings: Settings) -> Fit:
         fit.model.intercept += float(np.log(portfolio.amount.sum() / (portfolio.weight @ np.exp(margin))))
         fit.coefficients["(Intercept)"] = fit.model.intercept
     fit.model.exposure = portfolio.exposure
+    fit.random_sd = {":".join(group): 0.0 for group in formula.groups} | fit.random_sd
     return replace(fit, rows=len(portfolio.loss), notes=notes + _claimless(design, sample))
 
 

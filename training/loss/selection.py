@@ -3,12 +3,15 @@
 import numpy as np
 from scipy import linalg
 
+from ..mixed.design import Design
 from ..mixed.families import Tweedie
 from ..mixed.formula import Product
-from ..mixed.terms import Terms
+from ..mixed.shrink import Solution
+from ..mixed.terms import Rows, Terms
 from .portfolio import Portfolio
 
 SAMPLE_ROWS = 20_000
+MIN_EVIDENCE = 2.706  # the 5% point for a variance, whose null is at its boundary
 
 
 def without_redundant(terms: Terms, limit: float) -> list[Product]:
@@ -17,7 +20,7 @@ def without_redundant(terms: Terms, limit: float) -> list[Product]:
     The association is the root mean square of canonical correlations: Pearson's r for two numbers, the
     correlation ratio for a number and a factor, and Cramér's V for a factor and a finer one.
     """
-    spans = _spans(terms, slice(None, None, -(-terms.rows.table.height // SAMPLE_ROWS)))
+    spans = _spans(terms, Rows(terms.rows.table.gather_every(1 + terms.rows.table.height // SAMPLE_ROWS)))
     kept: list[np.ndarray] = []
     dropped = set()
     for term, span in spans.items():
@@ -30,11 +33,11 @@ def without_redundant(terms: Terms, limit: float) -> list[Product]:
 
 
 def stepwise(terms: Terms, portfolio: Portfolio, power: float) -> list[Product]:
-    """Add and drop terms while that lowers the quasi-likelihood's AIC, to second order.
+    """Add and drop terms while that lowers the quasi-likelihood's BIC, counting claims, to second order.
 
     Every subset's score statistic comes from one information matrix, so no model is refitted.
     """
-    spans = _spans(terms, slice(None))
+    spans = _spans(terms, terms.rows)
     null = Tweedie(portfolio.loss, portfolio.weight, power)
     margin = np.full(len(null.y), null.start())
     family = null.tuned(margin, 1)
@@ -45,9 +48,11 @@ def stepwise(terms: Terms, portfolio: Portfolio, power: float) -> list[Product]:
     gram += 1e-9 * np.diag(gram.diagonal())
     owners = np.repeat(np.arange(len(spans)), [span.shape[1] for span in spans.values()])
 
+    claims = np.count_nonzero(family.y)
+
     def gain(chosen: set[int]) -> float:
         at = np.flatnonzero(np.isin(owners, list(chosen)))
-        return float(score[at] @ np.linalg.solve(gram[np.ix_(at, at)], score[at])) - 2 * len(at)
+        return float(score[at] @ np.linalg.solve(gram[np.ix_(at, at)], score[at])) - np.log(claims) * len(at)
 
     chosen: set[int] = set()
     while gain(best := max((chosen ^ {one} for one in range(len(spans))), key=gain)) > gain(chosen):
@@ -59,7 +64,7 @@ def by_trees(terms: Terms, portfolio: Portfolio, seed: int) -> list[Product]:
     """Keep the terms that a forest of shallow trees uses more than it uses their shuffled copies."""
     from sklearn.ensemble import ExtraTreesRegressor
 
-    spans = {term: _columns(terms, term) for term in _spans(terms, slice(SAMPLE_ROWS))}
+    spans = _columns(terms, terms.rows)
     columns = np.hstack(list(spans.values()), dtype=np.float32)
     shadows = np.random.default_rng(seed).permutation(columns)
     forest = ExtraTreesRegressor(
@@ -72,17 +77,31 @@ def by_trees(terms: Terms, portfolio: Portfolio, seed: int) -> list[Product]:
     return _with_margins(terms, [term for term, keep in zip(spans, real > bar, strict=True) if keep], spans)
 
 
-def _columns(terms: Terms, term: Product) -> np.ndarray:
-    return np.hstack([block.term.matrix(terms.rows) for block in terms.blocks(term)])
+def unsupported(design: Design, solution: Solution) -> list[tuple[str, ...]]:
+    """The groups whose levels differ no more than chance would have them, by a likelihood-ratio test."""
+    matrix, weak = design.matrix, []
+    information = matrix.indicators @ solution.family.at(solution.margin(matrix)).curvature
+    sds, width = solution.sds[len(design.curves) :], matrix.dense.shape[1]
+    for group, sd, at in zip(design.groups, sds, matrix.places, strict=True):
+        sharpening = 1 + sd**2 * information[at.start - width : at.stop - width]
+        if ((solution.coefficients[at] / sd) ** 2 * sharpening - np.log(sharpening)).sum() < MIN_EVIDENCE:
+            weak.append(tuple(group.columns))
+    return weak
 
 
-def _spans(terms: Terms, rows: slice) -> dict[Product, np.ndarray]:
+def _columns(terms: Terms, rows: Rows) -> dict[Product, np.ndarray]:
+    made = {term: terms.blocks(term) for term in terms.formula.terms}
+    return {
+        term: np.hstack([one.term.matrix(rows) for one in blocks]) for term, blocks in made.items() if blocks
+    }
+
+
+def _spans(terms: Terms, rows: Rows) -> dict[Product, np.ndarray]:
     """An orthonormal basis of each term's centred columns."""
-    columns = (
-        (term, _columns(terms, term)[rows]) for term in terms.formula.terms if term[0].shape != "offset"
-    )
-    spans = {term: linalg.svd(values - values.mean(0), full_matrices=False) for term, values in columns}
-    return {term: u[:, s > 1e-9 * s[0]] for term, (u, s, _) in spans.items() if s[0] > 0}
+    parts = {
+        term: linalg.svd(x - x.mean(0), full_matrices=False) for term, x in _columns(terms, rows).items()
+    }
+    return {term: u[:, s > 1e-9 * s[0]] for term, (u, s, _) in parts.items() if s[0] > 0}
 
 
 def _is_free(term: Product, others: tuple[Product, ...] | list[Product]) -> bool:

@@ -27,12 +27,18 @@ def cyclic_spline(number: Number) -> Curve:
 
 
 def spline(number: Number, values: np.ndarray) -> Curve:
-    """What a natural cubic spline adds to a straight line. It needs three distinct values."""
+    """What a natural cubic spline adds to a straight line. It needs three distinct values.
+
+    Its axis is halfway between a value and its rank, so that a skewed number can bend where its rows are.
+    """
     grid = quantiles(values, 101)
     if len(grid) < 3:
         grid = quantiles(np.unique(values), 101)
-    table = _wiggles(quantiles(grid, SPLINE_KNOTS), grid, "natural")
-    line = np.vander(grid - grid.mean(), 2)
+    axis = np.linspace(0, 1, len(grid)) + (grid - grid[0]) / np.ptp(grid)
+    table = np.column_stack(
+        [_unit(_wiggles(quantiles(axis, SPLINE_KNOTS), axis, "natural")), axis / axis.std()]
+    )
+    line = np.vander((grid - grid.mean()) / grid.std(), 2)
     return Curve(number, grid.tolist(), _unit(table - line @ np.linalg.lstsq(line, table)[0]))
 
 

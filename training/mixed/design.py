@@ -137,7 +137,7 @@ class Design:
         random_sd = {":".join(group.columns): group.sd for group in groups}
         curve_sd = dict(zip(self.curves, solution.sds.tolist(), strict=False))
         family, formula = solution.family, str(self.terms.formula)
-        for name, sd in (random_sd | curve_sd).items():
+        for name, sd in random_sd.items():
             if sd > 0.66 * SD_LIMITS[1]:
                 raise RoadpulseError(f"separation: {name} alone all but decides the outcome; drop the term")
         return Fit(

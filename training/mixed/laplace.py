@@ -1,16 +1,18 @@
 """Maximum likelihood with the random effects integrated out by Laplace's method, as in lme4 and glmmTMB."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import linalg, optimize
 
 from .matrix import FIXED, Matrix
 from .shrink import SD_LIMITS, ConvergenceError, Solution, newton
 
+# A variance is searched for as log(variance + FLOOR). In its plain logarithm the likelihood turns flat
+# towards zero, and a search that strays there stops short of the maximum.
+FLOOR = 0.01
+
 
 class Laplace:
-    """The log-likelihood and its gradient in the fixed coefficients, log sds and the family's parameters."""
+    """The log-likelihood and its gradient in the fixed coefficients, variances and the family's parameters."""
 
     def __init__(self, matrix: Matrix, start: Solution) -> None:
         self.fixed, self.random = matrix.split()
@@ -19,15 +21,15 @@ class Laplace:
         self.cuts = np.cumsum([self.is_fixed.sum(), len(start.sds)])
 
     def __call__(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        coefficients, log_sds, free = np.split(parameters, self.cuts)
+        coefficients, scales, free = np.split(parameters, self.cuts)
         random, family = self.random, self.family.moved(free)
         offset, precisions = (
             self.fixed.offset + self.fixed.times(coefficients),
-            random.precisions(np.exp(log_sds)),
+            random.precisions(_sds(scales)),
         )
         for _ in range(200):
             step, reach, hessian, here = newton(random, family, self.modes, precisions, offset)
-            if reach < 1e-8:
+            if reach < 1e-9:
                 break
             self.modes = self.modes + step
         else:
@@ -47,31 +49,36 @@ class Laplace:
             return there.value + other.constant - float(spread @ there.curvature / 2 + drifts @ there.score)
 
         by_free = [(tilted(free + nudge) - tilted(free - nudge)) / 2e-5 for nudge in 1e-5 * np.eye(len(free))]
-        gradient = np.concatenate([self.fixed.totals(by_row), by_sd, by_free])
+        gradient = np.concatenate(
+            [self.fixed.totals(by_row), by_sd / (2 - 2 * FLOOR * np.exp(-scales)), by_free]
+        )
         return here.value + family.constant - penalty / 2, gradient
 
     def solution(self, parameters: np.ndarray) -> Solution:
         log_likelihood, _ = self(parameters)
-        fixed, log_sds, free = np.split(parameters, self.cuts)
+        fixed, scales, free = np.split(parameters, self.cuts)
         coefficients = np.empty(len(self.is_fixed))
         coefficients[self.is_fixed], coefficients[~self.is_fixed] = fixed, self.modes
-        return Solution(self.family.moved(free), coefficients, np.exp(log_sds), float(log_likelihood))
+        return Solution(self.family.moved(free), coefficients, _sds(scales), float(log_likelihood))
+
+
+def _sds(scales: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.exp(scales) - FLOOR)
 
 
 def maximize(matrix: Matrix, start: Solution, iterations: int) -> Solution:
     """Search in units of about one standard error, so that no column's scale matters."""
-    start = replace(start, sds=start.sds.clip(0.05, 5))  # at zero, the slope in a log sd vanishes
     laplace, hessian, free = Laplace(matrix, start), start.hessian(matrix), start.family.free()
     fixed = np.flatnonzero(laplace.is_fixed)
     freedom = matrix.by_variance(1 - hessian.variances() * matrix.precisions(start.sds))
     units = linalg.block_diag(
         linalg.cholesky(hessian.covariance[np.ix_(fixed, fixed)], lower=True),
-        np.diag((1 + freedom) ** -0.5),
+        np.diag((1 + freedom / 4) ** -0.5),
         np.eye(len(free)) / np.sqrt(10 * np.count_nonzero(start.family.y)),
     )
     origin, low, high = np.array(
         [(value, -np.inf, np.inf) for value in start.coefficients[fixed]]
-        + [np.log((sd, *SD_LIMITS)) for sd in start.sds]
+        + [np.log(np.square((sd, *SD_LIMITS)) + FLOOR) for sd in start.sds]
         + free
     ).T
 
@@ -79,7 +86,7 @@ def maximize(matrix: Matrix, start: Solution, iterations: int) -> Solution:
         value, gradient = laplace(origin + units @ position)
         return -value, -gradient @ units
 
-    bounds = np.column_stack([low - origin, high - origin]) / np.diag(units)[:, None]
+    bounds = np.column_stack([low - origin, high - origin]) / np.diag(np.asarray(units))[:, None]
     options = {"maxiter": iterations, "gtol": 1e-3, "ftol": 0, "maxcor": 30}
     found = optimize.minimize(loss, 0 * origin, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     if not np.abs((found.x - found.jac).clip(*bounds.T) - found.x).max() < 0.02:

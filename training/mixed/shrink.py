@@ -8,7 +8,7 @@ from ...telemetry.errors import RoadpulseError
 from .families import Derivatives, Family
 from .matrix import FIXED, Hessian, Matrix
 
-SD_LIMITS = (1e-4, 15.0)
+SD_LIMITS = (1e-3, 15.0)
 
 
 class ConvergenceError(RoadpulseError):

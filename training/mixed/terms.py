@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from ...models.mixed import Basis, Factor, Levels, Number, Term, Values, labels
+from ...models.mixed import Basis, Factor, Levels, Number, Term, Values, label
 from ...telemetry.errors import RoadpulseError
 from . import curves
 from .formula import Formula, Product, Variable
@@ -104,7 +104,7 @@ class Terms:
         if nested := [name for name in columns if self.rows.table[name].dtype.is_nested()]:
             raise RoadpulseError(f"{nested[0]!r} holds lists, not levels")
         counts = self.rows.table.group_by(*columns).len("").sort(*columns)
-        keys = zip(*(labels(counts[column].to_list()) for column in columns), strict=True)
+        keys = zip(*(map(label, counts[column]) for column in columns), strict=True)
         found = {tuple(map(str, key)): count for key, count in zip(keys, counts[""], strict=True) if all(key)}
         if len(found) < 2:
             state = f"a single level, {':'.join(next(iter(found)))!r}" if found else "no values"

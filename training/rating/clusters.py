@@ -12,7 +12,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from ...models.mixed import labels
+from ...models.mixed import label
 from ...telemetry.errors import RoadpulseError
 from ..mixed.folds import stratified
 from ..mixed.formula import Formula, require_columns
@@ -44,7 +44,7 @@ def habits(table: pl.DataFrame, driver: str, hour: str, length: str) -> pl.DataF
     names = {"hour": hour, "length": length, "weekday": "local_weekday", "start": "start_ms"}
     require_columns(names.values(), table.columns)
     trips = pl.DataFrame({key: numeric(table, name) for key, name in names.items()}, nan_to_null=True)
-    trips = trips.with_columns(driver=pl.Series(labels(table[driver].to_list()), dtype=pl.String))
+    trips = trips.with_columns(driver=pl.Series([label(one) for one in table[driver]], dtype=pl.String))
     weekend, size, at = pl.col("weekday") >= 5, pl.col("length").log1p(), pl.col("hour")
     weeks = (pl.col("start").max() - pl.col("start").min()) / WEEK_MS
     found = (
@@ -70,7 +70,7 @@ def cluster(
     ratings: Ratings, formula: Formula, hour: str, length: str, count: int | None = None, seed: int = 0
 ) -> Clusters:
     """Without a `count`, the clusters are as many, from 2 to 8, as give the best silhouette."""
-    if not formula.groups or len(formula.groups[0]) > 1:
+    if not formula.groups or formula.groups[0][1:]:
         raise RoadpulseError("the formula's first random intercept must be the driver's: (1|driver_id)")
     driver = formula.groups[0][0]
     drivers = habits(ratings.table, driver, hour, length)
@@ -102,9 +102,7 @@ def cluster(
 
     rated = ratings.rated()
     member = dict(drivers.select("driver", "cluster").rows())
-    column = pl.Series(
-        "(cluster)", [member.get(one) for one in labels(rated.table[driver].to_list())], pl.Int64
-    )
+    column = pl.Series("(cluster)", [member.get(label(one)) for one in rated.table[driver]], pl.Int64)
     rated, folds = (
         replace(rated, table=rated.table.with_columns(column)),
         stratified(rated.y == 1, FOLDS, seed),

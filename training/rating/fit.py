@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from ...models.mixed import labels
+from ...models.mixed import label
 from ...telemetry.errors import RoadpulseError
 from ..mixed.design import MAX_ITERATIONS, Design, Fit
 from ..mixed.families import Binomial
@@ -32,7 +32,7 @@ class Ratings:
         name = formulas[0].response
         require_columns([name, *(column for one in formulas for column in one.columns)], table.columns)
         table = table[complete(table, [term for one in formulas for term in one.terms], notes)]
-        values = labels(table[name].to_list())
+        values = [label(one) for one in table[name]]
         levels = sorted(set(filter(None, values)))
         if len(levels) != 2:
             shown = f"{len(levels)}: {', '.join(levels[:6])}" if levels else "none"
