@@ -28,7 +28,7 @@ Method = Annotated[
     Literal["shrunk", "ml"],
     typer.Option(help="ml is plain maximum likelihood, and turns the preparations' defaults off."),
 ]
-Cap = Annotated[float | None, typer.Option(help="Cap claims at this quantile; 1 for none.  [default: 0.99]")]
+Cap = Annotated[float | None, typer.Option(help="Cap claims at this quantile; 1 for none.  [default: 0.95]")]
 Downsample = Annotated[float, typer.Option(help="Keep this share of the rows without a claim.")]
 Impute = Annotated[
     Literal["none", "median", "regression"] | None,

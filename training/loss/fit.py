@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from ...models.mixed import Factor
 from ...telemetry.errors import RoadpulseError
 from ..mixed.design import Design, Fit
-from ..mixed.families import POWERS, Tweedie
+from ..mixed.families import Tweedie
 from ..mixed.formula import Formula
 from ..mixed.shrink import Solution
 from ..mixed.terms import Rows, Terms, complete
@@ -92,14 +92,15 @@ def _solve(design: Design, family: Tweedie, settings: Settings) -> Solution:
     solution = design.quasi_likelihood(family, settings.max_iterations)
     if settings.power:
         return solution
-    margin, free = solution.margin(design.matrix), replace(family, estimates=("dispersion", "power"))
+    margin = solution.margin(design.matrix)
+    free = replace(family.tuned(margin), estimates=("dispersion", "power"))
 
     def loss(values: np.ndarray) -> float:
         moved = free.moved(values)
-        return -(moved.at(margin).value + moved.constant) / np.count_nonzero(family.y)
+        return -(moved.at(margin).value + moved.constant) / int(np.count_nonzero(family.y))
 
-    start = np.log(family.tuned(margin, 0).dispersion)
-    power = minimize(loss, [start, family.power], bounds=[(start - 20, start + 20), POWERS]).x[1]
+    start = np.array(free.free())
+    power = minimize(loss, start[:, 0], bounds=start[:, 1:]).x[1]
     return design.quasi_likelihood(replace(family, power=float(power)), settings.max_iterations)
 
 

@@ -10,6 +10,8 @@ from ...telemetry.errors import RoadpulseError
 from ..mixed.formula import require_columns
 from ..mixed.terms import numeric
 
+ORDINARY = 10  # up to so many times the portfolio's loss per exposure, nothing is capped
+
 
 @dataclass(frozen=True)
 class Portfolio:
@@ -57,9 +59,12 @@ class Portfolio:
         return replace(self, table=self.table[rows], loss=self.loss[rows], weight=self.weight[rows])
 
     def capped(self, quantile: float) -> Self:
-        """With no claim's amount above this quantile of them all."""
+        """With no claim's amount above this quantile of them all, unless its exposure alone explains it."""
+        if quantile == 1:
+            return self
+        ordinary = ORDINARY * np.average(self.loss, weights=self.weight)
         cap = np.quantile(self.amount[self.loss > 0], quantile)
-        return replace(self, loss=np.minimum(self.loss, cap / self.weight))
+        return replace(self, loss=np.minimum(self.loss, np.maximum(cap / self.weight, ordinary)))
 
     def downsampled(self, share: float, rng: np.random.Generator) -> Self:
         """With a share of the rows without a claim, whose weight then stands for all of them."""

@@ -40,7 +40,7 @@ def stepwise(terms: Terms, portfolio: Portfolio, power: float) -> list[Product]:
     spans = _spans(terms, terms.rows)
     null = Tweedie(portfolio.loss, portfolio.weight, power)
     margin = np.full(len(null.y), null.start())
-    family = null.tuned(margin, 1)
+    family = null.tuned(margin)
     information = family.weight * np.exp((2 - power) * margin) / family.dispersion
     columns = np.hstack(list(spans.values()))
     columns -= np.average(columns, 0, information)

@@ -15,7 +15,7 @@ Select = Literal["none", "stepwise", "tree"]
 class Settings:
     method: Method = "shrunk"
     power: float | None = 1.3  # None: estimate it
-    cap: float = 0.99  # the quantile of the claims' amounts at which they are capped
+    cap: float = 0.95  # the quantile of the claims' amounts at which they are capped
     downsample: float = 1.0  # the share of rows without a claim that is kept
     impute: Impute = "median"
     clip: float = 0.001  # the share of each tail of a numeric column that is pulled in

@@ -14,7 +14,7 @@ from ...telemetry.errors import RoadpulseError
 from .families import Family
 from .laplace import maximize
 from .matrix import FIXED, Matrix
-from .shrink import SD_LIMITS, ConvergenceError, Solution, fixed_only, shrunk
+from .shrink import SD_LIMITS, ConvergenceError, Solution, finite, fixed_only, shrunk
 from .terms import Block, Terms
 
 MAX_ITERATIONS = 500
@@ -103,10 +103,12 @@ class Design:
     def start(self, family: Family) -> Solution:
         return fixed_only(self.matrix, family, self.fixed_names)
 
+    @finite()
     def maximum_likelihood(self, family: Family, iterations: int = MAX_ITERATIONS) -> Solution:
         near, _ = shrunk(self.matrix, self.start(family), min(iterations, 15), tolerance=0.01)
         return maximize(self.matrix, near, iterations)
 
+    @finite()
     def quasi_likelihood(self, family: Family, iterations: int = MAX_ITERATIONS) -> Solution:
         solution, at_rest = shrunk(self.matrix, self.start(family), iterations)
         if not at_rest:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit, log_wright_bessel, logit
+from scipy.special import expit, gammaln, logit, logsumexp
 
 POWERS = (1.05, 1.95)
 
@@ -44,9 +44,6 @@ class Binomial:
     def moved(self, _: np.ndarray) -> Self:
         return self
 
-    def tuned(self, *_: object) -> Self:
-        return self
-
 
 @dataclass(frozen=True)
 class Tweedie:
@@ -56,7 +53,7 @@ class Tweedie:
     weight: np.ndarray
     power: float
     dispersion: float = 1.0
-    estimates: tuple[str, ...] = ()  # which of dispersion and power the likelihood is to choose
+    estimates: tuple[str, ...] = ()  # what the likelihood is to choose: dispersion, and perhaps power
 
     link: ClassVar[Literal["log"]] = "log"
 
@@ -74,32 +71,38 @@ class Tweedie:
 
     @cached_property
     def constant(self) -> float:
-        """The series of Dunn and Smyth, which is Wright's generalised Bessel function."""
-        claims, shape = self.y > 0, (2 - self.power) / (self.power - 1)
-        y, dispersion = self.y[claims], self.dispersion / self.weight[claims]
-        z = shape * np.log(y / ((self.power - 1) * dispersion)) - np.log((2 - self.power) * dispersion)
-        return float((log_wright_bessel(shape, 0, np.exp(z)) - np.log(y)).sum())
+        """Dunn and Smyth's series over the number of claims, summed around its largest term.
+
+        SciPy's `log_wright_bessel` is this series, but too rough at low powers to take slopes of.
+        """
+        claims, high = self.y > 0, 2 - self.power
+        y, shape = self.y[claims, None], high / (self.power - 1)
+        likeliest = self.weight[claims, None] * y**high / (high * self.dispersion)
+        stride = np.ceil(np.sqrt(likeliest / (1 + shape)) / 3)
+        counts = np.maximum(np.round(likeliest) - 24 * stride, 1) + stride * np.arange(48)
+        z = (1 + shape) * np.log(likeliest) + shape * np.log(shape)
+        terms = counts * z - gammaln(counts + 1) - gammaln(shape * counts)
+        return float(np.sum(logsumexp(terms, axis=1)) + np.log(stride / y).sum())
 
     def free(self) -> list[tuple[float, float, float]]:
-        """The value and the bounds of each parameter that is estimated."""
-        known = {"dispersion": (np.log(self.dispersion), -np.inf, np.inf), "power": (self.power, *POWERS)}
-        return [known[name] for name in self.estimates]
+        """The value and bounds of each estimated parameter. Dispersion is a log, free of the loss's units."""
+        spread = float(np.log(self.dispersion)) + (self.power - 2) * self.start()
+        return [(spread, spread - 15, spread + 15), (self.power, *POWERS)][: len(self.estimates)]
 
     def moved(self, values: np.ndarray) -> Self:
         """This family at other values of its `free` parameters."""
-        new = dict(zip(self.estimates, values.tolist(), strict=True))
-        return replace(self, **new | ({"dispersion": float(np.exp(new["dispersion"]))} if new else {}))
+        spread, power, *_ = *values.tolist(), self.power
+        return replace(self, power=power, dispersion=float(np.exp(spread + (2 - power) * self.start())))
 
-    def tuned(self, margin: np.ndarray, used: float) -> Self:
-        """This family with Pearson's dispersion, after a fit that `used` so many degrees of freedom.
+    def tuned(self, margin: np.ndarray) -> Self:
+        """This family with Pearson's dispersion about these margins.
 
         Rows count by their information, or a single claim on a day's exposure would decide it.
         """
-        mean, rows = np.exp(margin), len(margin)
+        mean = np.exp(margin)
         scale = self.weight * mean ** (1 - self.power)
-        dispersion = ((scale * (self.y - mean)) ** 2).sum() / (scale * mean).sum()
-        floor = 1e-9 * np.average(mean, weights=self.weight) ** (2 - self.power) * self.weight.mean()
-        return replace(self, dispersion=float(max(dispersion * rows / max(rows - used, 1), floor)))
+        squares = (scale * (self.y - mean)) ** 2 + (1e-4 * scale * mean) ** 2  # never 0
+        return replace(self, dispersion=float(squares.sum() / (scale * mean).sum()))
 
 
 Family = Binomial | Tweedie

@@ -1,11 +1,13 @@
 """Penalised likelihood: Newton steps on the coefficients, with Fellner-Schall steps on the variances."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...telemetry.errors import RoadpulseError
-from .families import Derivatives, Family
+from .families import Derivatives, Family, Tweedie
 from .matrix import FIXED, Hessian, Matrix
 
 SD_LIMITS = (1e-3, 15.0)
@@ -18,6 +20,18 @@ class ConvergenceError(RoadpulseError):
     @classmethod
     def after(cls, iterations: int) -> "ConvergenceError":
         return cls(f"its estimates still moved after {iterations} iterations; raise --max-iterations")
+
+
+@contextmanager
+def finite() -> Iterator[None]:
+    """Report a fit whose arithmetic breaks down as one that did not converge."""
+    try:
+        with np.errstate(all="raise", under="ignore"):
+            yield
+    except (FloatingPointError, np.linalg.LinAlgError):
+        raise ConvergenceError(
+            "its estimates run off to infinity; simplify the formula, or add rows"
+        ) from None
 
 
 @dataclass(frozen=True)
@@ -61,13 +75,14 @@ def fixed_only(matrix: Matrix, family: Family, names: list[str]) -> Solution:
     for _ in range(40):
         try:
             step, reach, *_ = newton(fixed, family, coefficients, 0 * step, matrix.offset)
-        except np.linalg.LinAlgError:
+        except (FloatingPointError, np.linalg.LinAlgError):
             break
         coefficients += step
         if reach < 1e-5 and np.abs(coefficients[1:]).max(initial=0) < 1e3:
             everything = np.zeros(len(matrix.variance))
             everything[matrix.variance == FIXED] = coefficients
-            family = family.tuned(matrix.offset + fixed.times(coefficients), len(coefficients))
+            if isinstance(family, Tweedie):
+                family = family.tuned(matrix.offset + fixed.times(coefficients))
             return Solution(family, everything, np.full(matrix.variance.max() + 1, 0.5))
     pulls = np.abs(step[1:])
     culprits = [name for name, pull in zip(names[1:], pulls, strict=True) if pull >= 0.2 * pulls.max()]
@@ -80,10 +95,15 @@ def fixed_only(matrix: Matrix, family: Family, names: list[str]) -> Solution:
 
 def shrunk_step(matrix: Matrix, at: Solution) -> Solution:
     precisions = matrix.precisions(at.sds)
-    step, _, hessian, _ = newton(matrix, at.family, at.coefficients, precisions, matrix.offset)
+    step, _, hessian, here = newton(matrix, at.family, at.coefficients, precisions, matrix.offset)
     coefficients, freedom = at.coefficients + step, 1 - hessian.variances() * precisions
     variances = matrix.by_variance(coefficients**2) / np.maximum(matrix.by_variance(freedom), 1e-12)
-    family = at.family.tuned(matrix.offset + matrix.times(coefficients), freedom.sum())
+    if isinstance(family := at.family, Tweedie):
+        # Each row's margin as if that row were left out. Otherwise many small groups would fit their own
+        # claims, lower the dispersion, be shrunk less for it, and so on without end.
+        spread, change = hessian.margin_variances(), matrix.times(step)
+        pull = spread * (here.score - here.curvature * change) / (1 - spread * here.curvature).clip(0.01)
+        family = family.tuned(at.margin(matrix) + change - pull.clip(-10, 10))
     return Solution(family, coefficients, np.sqrt(variances).clip(*SD_LIMITS))
 
 

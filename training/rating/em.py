@@ -10,7 +10,7 @@ from scipy import linalg, sparse
 from scipy.special import expit, log_expit, logsumexp
 
 from ..mixed.design import Design
-from ..mixed.shrink import ConvergenceError, Solution
+from ..mixed.shrink import ConvergenceError, Solution, finite
 
 NODES, NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
 ACCELERATIONS = (1, 0.995, 0.98, 0.9, 0.5, 0)  # 1 is Newton's step and 0 is EM's
@@ -102,6 +102,7 @@ class Likelihood:
         )
 
 
+@finite()
 def maximize(likelihood: Likelihood, at: np.ndarray, iterations: int) -> tuple[np.ndarray, np.ndarray, int]:
     """The estimates, their covariance, and the iterations taken."""
     likelihood.expect(at)
