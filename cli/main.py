@@ -6,6 +6,8 @@ import typer
 
 from ..telemetry.errors import RoadpulseError
 from . import loss, rating, signature
+from .replay import replay
+from .simulate import simulate
 
 app = typer.Typer(
     help="Live alerts and scores from vehicle telemetry.",
@@ -14,6 +16,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(replay)
+app.command()(simulate)
 app.add_typer(signature.app, name="signature")
 app.add_typer(rating.app, name="rating")
 app.add_typer(loss.app, name="loss")

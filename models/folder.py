@@ -25,6 +25,10 @@ class Pointer(msgspec.Struct, frozen=True):
     versions: tuple[Version, ...]
     changed_ms: int
 
+    def __post_init__(self) -> None:
+        if self.current not in self.versions:
+            raise ValueError("the current version is not among the versions")
+
     @classmethod
     def to(cls, artifact: Artifact, before: Self | None) -> Self:
         older = [version for version in (before.versions if before else ()) if version != artifact.version]
@@ -33,7 +37,7 @@ class Pointer(msgspec.Struct, frozen=True):
     def rolled_back(self, version: str | None = None) -> "Pointer":
         """Point at `version`, by default the one before the current."""
         if version is None:
-            if self.current not in self.versions[1:]:
+            if self.current == self.versions[0]:
                 raise ArtifactError(f"model {self.name!r} has no version before {self.current}")
             version = self.versions[self.versions.index(self.current) - 1]
         if version not in self.versions:

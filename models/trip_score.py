@@ -1,0 +1,91 @@
+"""The safety score: 100, less the points that each factor costs."""
+
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from .artifact import Artifact
+
+Amount = Annotated[float, Meta(ge=0, le=1e12)]
+
+# The most points that each factor can cost, and its rate per km until the fleet's own is known.
+EVENT_FACTORS = ("harsh_acceleration", "harsh_brake", "harsh_corner", "speeding")
+EVENT_POINTS = np.array([15.0, 25.0, 20.0, 30.0])
+PRIOR_PER_KM = (0.02, 0.03, 0.03, 0.05)
+UNUSUAL_POINTS = 10.0
+FACTORS = (*EVENT_FACTORS, "unusual")
+
+HABITS = ("mean_speed_mps", "std_acceleration_mps2", "std_jerk_mps3", "std_lateral_mps2")
+MIN_DISTANCE_M = 500.0
+MIN_PROFILE_TRIPS = 5
+
+Four = tuple[Amount, Amount, Amount, Amount]
+
+
+class Norms(Struct, frozen=True):
+    """The fleet's rate of each event factor, and its mean score."""
+
+    per_km: Four = PRIOR_PER_KM
+    mean_score: Amount = 90.0
+    version: str | None = None
+
+    @classmethod
+    def from_artifact(cls, artifact: Artifact) -> "Norms":
+        norms = artifact.params_as(cls)
+        return cls(norms.per_km, norms.mean_score, artifact.version)
+
+
+class Profile(Struct, frozen=True, gc=False):
+    """One driver: the mean and variance of each of `HABITS`, a rolling score, and what their ratings taught."""
+
+    trips: Amount = 0
+    means: Four = (0, 0, 0, 0)
+    variances: Four = (0, 0, 0, 0)
+    score: Amount | None = None
+    recent_km: Amount = 0
+    recent_mean_score: Amount = 0
+    last_ms: int = 0
+    rating_version: str | None = None
+    rating_shift: float = 0
+    rating_precision: Amount = 0
+    version: str | None = None
+
+    @classmethod
+    def from_artifact(cls, artifact: Artifact) -> "Profile":
+        return Artifact(artifact.name, params=artifact.params | {"version": artifact.version}).params_as(cls)
+
+
+def amounts(counts: np.ndarray, speeding_m: np.ndarray) -> np.ndarray:
+    """How much of each event factor trips had: episodes, and for speeding one more for each km of it."""
+    return counts + np.outer(speeding_m / 1000, np.array(EVENT_FACTORS) == "speeding")
+
+
+def points(
+    amounts: np.ndarray, seen_m: np.ndarray, habits: np.ndarray, norms: Norms, profiles: list[Profile]
+) -> np.ndarray:
+    """The points that each of `FACTORS` costs each trip; NaN for a trip too short to judge.
+
+    A long trip at the fleet's rate loses about a fifth of a factor's points. The 2 in the divisor keeps one
+    event early in a trip from costing them all.
+    """
+    expected = np.outer(seen_m / 1000, norms.per_km)
+    for_events = EVENT_POINTS * -np.expm1(-amounts / (4 * expected + 2))
+    for_habits = UNUSUAL_POINTS * _strangeness(habits, profiles) * np.minimum(seen_m / 5000, 1)
+    return np.where(
+        seen_m[:, None] >= MIN_DISTANCE_M, np.column_stack([for_events, for_habits]), np.nan
+    ).round(1)
+
+
+def _strangeness(habits: np.ndarray, profiles: list[Profile]) -> np.ndarray:
+    """0 within 1.5 standard deviations of the driver's habits, rising to 1 at 4; 0 without a profile."""
+    strangeness = np.zeros(len(habits))
+    if known := [i for i, profile in enumerate(profiles) if profile.trips >= MIN_PROFILE_TRIPS]:
+        means, variances = (
+            np.array([profiles[i].means + profiles[i].variances for i in known])
+            .reshape(-1, 2, 4)
+            .swapaxes(0, 1)
+        )
+        squares = (habits[known] - means) ** 2 / (variances + (0.1 * means) ** 2 + 1e-4)
+        strangeness[known] = np.nan_to_num(np.sqrt(squares.mean(axis=1)) - 1.5).clip(0, 2.5) / 2.5
+    return strangeness

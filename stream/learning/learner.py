@@ -1,0 +1,69 @@
+"""The learner: examples and feedback in, model versions out. It does no I/O and reads no clock."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from ...models.artifact import Artifact
+from ...models.service import Models
+from ...telemetry.messages import DrowsinessFeedback, Feedback, RatingFeedback
+from ...telemetry.results import Reject, SensorExample, TripExample
+from ..batch import Batch
+from ..decode import EARLIEST_MS, parse
+from ..state import Stateful, pack, unpack
+from .drowsiness import DrowsinessLearner, DrowsinessState
+from .labels import Labels
+from .profiles import FleetState, Profiles
+from .weather import WeatherDesk
+
+_decode_feedback = msgspec.json.Decoder(Feedback).decode
+
+
+class _Core(msgspec.Struct):
+    fleet: FleetState
+    drowsiness: DrowsinessState
+
+
+class Learner(Stateful):
+    def __init__(self, models: Models) -> None:
+        self._labels, self._profiles, self._weather = Labels(), Profiles(models), WeatherDesk()
+        self.drowsiness = DrowsinessLearner(models)
+        self.shelves = self._labels.shelves | self._profiles.shelves | {"weather": self._weather.shelf}
+
+    def add_examples(self, examples: Iterable[SensorExample | TripExample]) -> None:
+        for example in examples:
+            if isinstance(example, SensorExample):
+                self._labels.add_example(example)
+            else:
+                self._profiles.add_trip(example.trip)
+
+    def add_feedback(self, batch: Batch) -> list[Reject]:
+        rejects: list[Reject] = []
+        decoded = parse(batch, _decode_feedback, rejects)
+        for i, feedback in enumerate(decoded.messages):
+            if isinstance(feedback, RatingFeedback):
+                self._profiles.add_rating(feedback)
+            elif not isinstance(feedback, DrowsinessFeedback):
+                self._weather.add(feedback)
+            elif feedback.to_ms >= EARLIEST_MS:
+                self._labels.add_span(feedback)
+            else:
+                rejects.append(decoded.reject(i, "bad_time", "`to_ms` must be milliseconds since 1970"))
+        return rejects
+
+    def learn(self) -> list[Artifact]:
+        """Learn from what has come, and return the models that changed. Hosts checkpoint only after this."""
+        return [
+            *self.drowsiness.learn(self._labels.take()),
+            *self._profiles.publish(),
+            *self._weather.publish(),
+        ]
+
+    def core(self) -> bytearray:
+        return pack(_Core(self._profiles.fleet, self.drowsiness.state()))
+
+    def restore_core(self, core: bytes | bytearray) -> None:
+        stored = unpack(core, _Core)
+        self._profiles.fleet = stored.fleet
+        self.drowsiness.restore(stored.drowsiness)
+        self._labels.reindex()

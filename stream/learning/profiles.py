@@ -1,0 +1,147 @@
+"""Folds finished trips into the fleet's norms and each driver's profile, and ratings into the profiles."""
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from ...models import trip_score
+from ...models.artifact import Artifact
+from ...models.service import Models
+from ...models.trip_score import HABITS, Profile
+from ...telemetry.messages import RatingFeedback
+from ...telemetry.results import Trip
+from ...telemetry.units import DAY_MS
+from ..outlook import flatten
+from ..state import Shelf
+
+PRIOR_KM = 200.0  # what the built-in norms count for
+MEMORY_KM = 1e6  # norms follow about this much of the latest driving
+MEMORY_TRIPS = 200
+SCORE_HALF_LIFE_MS = 14 * DAY_MS
+SCORE_PRIOR_KM = 100.0  # a driver's score is halfway to the fleet's after this much
+MAX_DRIVERS = 1_000_000
+MAX_UNRATED = 50_000
+
+
+class FleetState(msgspec.Struct):
+    km: float = PRIOR_KM
+    means: tuple[float, ...] = (*trip_score.PRIOR_PER_KM, trip_score.Norms().mean_score)
+    trips: int = 0
+    ratings: int = 0
+
+
+class Profiles:
+    def __init__(self, models: Models) -> None:
+        self._models, self.fleet = models, FleetState()
+        self._profiles, self._unrated, self._ratings = Shelf(), Shelf(), Shelf()
+        self.shelves = {"profiles": self._profiles, "unrated": self._unrated, "ratings": self._ratings}
+        self._changed: dict[str, Profile] = {}
+        self._norms_changed = False
+
+    def add_trip(self, trip: Trip) -> None:
+        if trip.safety_score is not None:
+            km = ((trip.distance_m or 0) - (trip.unseen_distance_m or 0)) / 1000
+            self._add_to_norms(trip, km)
+            if trip.driver_id:
+                self._store(trip.driver_id, self._with_trip(self._profile(trip.driver_id), trip, km))
+        if trip.driver_id and trip.trip_id and self._models.get("rating"):
+            key = (trip.vehicle_id, trip.trip_id)
+            if (rating := self._ratings.pop(key)) is not None:
+                self._rate(trip, negative=rating == b"1")
+            else:
+                self._unrated.put(key, msgspec.msgpack.encode(trip))
+                self._unrated.trim(MAX_UNRATED)
+
+    def add_rating(self, rating: RatingFeedback) -> None:
+        key = (rating.vehicle_id, rating.trip_id)
+        if stored := self._unrated.pop(key):
+            self._rate(msgspec.msgpack.decode(stored, type=Trip), rating.negative)
+        else:  # a trip that ends by itself is known only minutes after its driver has left
+            self._ratings.put(key, b"%d" % rating.negative)
+            self._ratings.trim(MAX_UNRATED)
+
+    def publish(self) -> list[Artifact]:
+        artifacts = [
+            Artifact(f"profile/{driver_id}", list(HABITS), params=msgspec.structs.asdict(profile))
+            for driver_id, profile in self._changed.items()
+        ]
+        if self._norms_changed:
+            *per_km, mean_score = self.fleet.means
+            params = {"per_km": per_km, "mean_score": mean_score}
+            artifacts.append(
+                Artifact("norms", list(trip_score.EVENT_FACTORS), {"trips": self.fleet.trips}, params)
+            )
+        self._changed, self._norms_changed = {}, False
+        return artifacts
+
+    def _add_to_norms(self, trip: Trip, km: float) -> None:
+        from river import stats
+
+        counts = np.array([[trip.events[kind] for kind in trip_score.EVENT_FACTORS]])
+        rates = trip_score.amounts(counts, np.array([trip.features["speeding_m"]]))[0] / km
+        means = [stats.Mean._from_state(min(self.fleet.km, MEMORY_KM), mean) for mean in self.fleet.means]
+        for mean, value in zip(means, [*rates.tolist(), trip.safety_score], strict=True):
+            mean.update(value, km)
+        self.fleet = replace(
+            self.fleet, km=means[0].n, means=tuple(mean.get() for mean in means), trips=self.fleet.trips + 1
+        )
+        self._norms_changed = True
+
+    def _with_trip(self, profile: Profile, trip: Trip, km: float) -> Profile:
+        from river import stats
+
+        recent_km = profile.recent_km * 0.5 ** (max(trip.end_ms - profile.last_ms, 0) / SCORE_HALF_LIFE_MS)
+        recent = stats.Mean._from_state(recent_km, profile.recent_mean_score)
+        recent.update(trip.safety_score, km)
+        score = (recent.n * recent.get() + SCORE_PRIOR_KM * self.fleet.means[-1]) / (
+            recent.n + SCORE_PRIOR_KM
+        )
+        last_ms = max(trip.end_ms, profile.last_ms)
+        profile = replace(
+            profile,
+            score=round(score, 1),
+            recent_km=recent.n,
+            recent_mean_score=recent.get(),
+            last_ms=last_ms,
+        )
+        if any(trip.features[name] is None for name in HABITS):
+            return profile
+        n = min(profile.trips, MEMORY_TRIPS)
+        habits = [
+            stats.Var._from_state(n, *moments, ddof=0)
+            for moments in zip(profile.means, profile.variances, strict=True)
+        ]
+        for habit, name in zip(habits, HABITS, strict=True):
+            habit.update(trip.features[name])
+        means, variances = (
+            tuple(habit.mean.get() for habit in habits),
+            tuple(max(habit.get(), 0) for habit in habits),
+        )
+        return replace(profile, trips=profile.trips + 1, means=means, variances=variances)
+
+    def _rate(self, trip: Trip, negative: bool) -> None:
+        if (model := self._models.get("rating")) and trip.driver_id:
+            profile = self._profile(trip.driver_id)
+            known = (
+                (profile.rating_shift, profile.rating_precision)
+                if profile.rating_version == model.version
+                else ()
+            )
+            shift, precision = model.update(flatten(trip), negative, *known)
+            self._store(
+                trip.driver_id,
+                replace(
+                    profile, rating_version=model.version, rating_shift=shift, rating_precision=precision
+                ),
+            )
+            self.fleet.ratings += 1
+
+    def _profile(self, driver_id: str) -> Profile:
+        if stored := self._profiles.items.get((driver_id, 0)):
+            return msgspec.msgpack.decode(stored, type=Profile)
+        return replace(self._models.get(f"profile/{driver_id}") or Profile(), version=None)
+
+    def _store(self, driver_id: str, profile: Profile) -> None:
+        self._changed[driver_id] = profile
+        self._profiles.put((driver_id, 0), msgspec.msgpack.encode(profile))
+        self._profiles.trim(MAX_DRIVERS)

@@ -1,0 +1,61 @@
+"""The fixes of open trips: full chunks on a shelf, and the one being filled in the vehicle's GPS state."""
+
+import numpy as np
+
+from ..features.cleaning import EARTH_RADIUS_M, POINT
+from ..features.gps_state import CHUNK_POINTS
+from ..features.track import Track
+from .fleet import Fleet, Vehicle
+from .state import Shelf
+
+FORMAT = 1
+MAX_CHUNKS = 14 * 3600 // CHUNK_POINTS  # 14 hours at 1 Hz; a longer trip keeps its latest
+POINTS_A_PART = 16_384
+
+
+class Tracks:
+    """Points are numbered from a vehicle's first."""
+
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet, self.shelf = fleet, Shelf()
+
+    def seal(self, vehicle: Vehicle, points: int, chunk: np.ndarray) -> None:
+        """Keep the chunk that ends at point number `points`."""
+        self.shelf.put((vehicle.id, points // CHUNK_POINTS - 1), chunk.tobytes())
+
+    def trim(self, slots: np.ndarray) -> None:
+        """Drop these vehicles' chunks from before their present trips, and those past the cap."""
+        gps = self._fleet["gps"]
+        needed = np.maximum(
+            gps["totals"]["first_point"][slots], gps["points"][slots] - MAX_CHUNKS * CHUNK_POINTS
+        )
+        for slot, point in zip(slots.tolist(), needed.tolist(), strict=True):
+            self._forget(self._fleet.vehicles[slot], point)
+
+    def drop(self, slot: int) -> None:
+        self._forget(self._fleet.vehicles[slot], int(self._fleet["gps"]["points"][slot]))
+
+    def _forget(self, vehicle: Vehicle, before_point: int) -> None:
+        while vehicle.first_chunk < before_point // CHUNK_POINTS:
+            self.shelf.pop((vehicle.id, vehicle.first_chunk))
+            vehicle.first_chunk += 1
+
+    def read(self, slot: int, first: int, stop: int) -> np.ndarray:
+        vehicle, filling = self._fleet.vehicles[slot], self._fleet["gps"]["chunk"][slot].tobytes()
+        first = max(
+            first, (stop // CHUNK_POINTS - MAX_CHUNKS) * CHUNK_POINTS, vehicle.first_chunk * CHUNK_POINTS
+        )
+        chunks = range(first // CHUNK_POINTS, -(-stop // CHUNK_POINTS))
+        data = b"".join([self.shelf.items.get((vehicle.id, chunk), filling) for chunk in chunks])
+        return np.frombuffer(data, POINT)[first % CHUNK_POINTS :][: stop - first]
+
+
+def on_plane(points: np.ndarray, geo: bool, end_ms: int) -> Track:
+    """The points up to `end_ms`, in seconds and metres from the first."""
+    points = points[: max(np.searchsorted(points["ts_ms"], end_ms, "right"), 1)]
+    north, east = points["north"] - points["north"][0], points["east"] - points["east"][0]
+    if geo:
+        scale = np.radians(EARTH_RADIUS_M)
+        steps = (np.diff(east, prepend=0) + 180) % 360 - 180
+        north, east = north * scale, np.cumsum(steps * np.cos(np.radians(points["north"]))) * scale
+    return Track((points["ts_ms"] - points["ts_ms"][0]) / 1000, east, north)
