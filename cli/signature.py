@@ -1,13 +1,18 @@
 """`roadpulse signature`: is the enrolled driver at the wheel?"""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from ..telemetry.errors import RoadpulseError
 from ..training.signature.settings import FALSE_ALARM_RATE, MEMBER_NAMES, UNKNOWN_SHARE, AuditSettings
 from .mixed import Json, Models, Seed, print_json, print_rows
+from .options import Broker, Config
+
+if TYPE_CHECKING:
+    from ..features.track import NamedTrack
 
 app = typer.Typer(help="Tell drivers apart by how and where they drive.", no_args_is_help=True)
 
@@ -36,18 +41,18 @@ def audit(
     routes: Routes = True,
     cache: Cache = None,
     jobs: Jobs = 0,
+    config: Config = None,
 ) -> None:
     """Score how likely each trip is to be of the driver it is filed under."""
     import csv
 
     from ..training.signature.audit import audit
-    from ..training.signature.inputs import filed_tracks
 
     settings = AuditSettings(tuple(members), tuple(ratios), purify, routes, cache, jobs or -1)
     out.parent.mkdir(parents=True, exist_ok=True)
     if out.is_dir():
         raise RoadpulseError(f"{out}: is a folder, and --out names a file")
-    scores = audit(filed_tracks(drivers), settings)
+    scores = audit(_tracks(drivers, config), settings)
     with out.open("w", newline="", encoding="utf-8") as file:
         rows = ((score.driver_trip, f"{score.p_driver:.8g}") for score in scores)
         csv.writer(file, lineterminator="\n").writerows([("driver_trip", "prob"), *rows])
@@ -71,6 +76,7 @@ def evaluate(
     routes: Routes = True,
     cache: Cache = None,
     jobs: Jobs = 0,
+    config: Config = None,
     as_json: Json = False,
 ) -> None:
     """Measure `audit`, and each member alone, on trips whose driver is known."""
@@ -78,13 +84,12 @@ def evaluate(
 
     from ..training.signature import protocols
     from ..training.signature.evaluate import evaluate
-    from ..training.signature.inputs import filed_tracks
 
     if impostors and protocol == "local":
         raise RoadpulseError("--impostor goes with --protocol planted")
     trial = protocols.local if protocol == "local" else partial(protocols.planted, impostors=impostors or [])
     settings = AuditSettings(tuple(members), tuple(ratios), purify, routes, cache, jobs or -1)
-    result = evaluate(filed_tracks(drivers), partial(trial, seed=seed), settings)
+    result = evaluate(_tracks(drivers, config), partial(trial, seed=seed), settings)
     tables = {"members": result.members, "stages": result.stages}
     if as_json:
         figures = {
@@ -99,23 +104,29 @@ def evaluate(
 
 @app.command()
 def train(
-    drivers: Drivers,
     models: Models,
+    drivers: Annotated[
+        list[Path] | None, typer.Argument(help="Any input of `replay` that names drivers.")
+    ] = None,
+    broker: Broker = None,
     false_alarm_rate: Annotated[
         float, typer.Option(help="The share of a driver's own trips that may raise an alert.")
     ] = FALSE_ALARM_RATE,
     cache: Cache = None,
     jobs: Jobs = 0,
+    config: Config = None,
 ) -> None:
-    """Train a signature for each driver, and publish it."""
+    """Train a signature for each driver, and publish it. Without DRIVERS, read the `tracks` topic."""
     from ..models.folder import ModelFolder
-    from ..training.signature.inputs import filed_tracks
+    from ..telemetry.settings import load_settings
     from ..training.signature.train import train_signatures
+    from ..training.tracks import read_tracks, topic_tracks
 
-    folder, rows = ModelFolder(models), []
-    tracks = filed_tracks(drivers)
+    settings, rows = load_settings(config, broker=broker), []
+    tracks = read_tracks(drivers, settings) if drivers else topic_tracks(settings)
     for artifact in train_signatures(tracks, false_alarm_rate=false_alarm_rate, cache=cache, jobs=jobs or -1):
-        rows.append((artifact.name, folder.publish(artifact).current, *artifact.metrics.values()))
+        ModelFolder(models).publish(artifact)
+        rows.append((artifact.name, artifact.version, *artifact.metrics.values()))
     print_rows(["model", "version", "trips", "held-out AUC", "false alarms", "others detected"], rows)
 
 
@@ -127,14 +138,14 @@ def identify(
     unknown_share: Annotated[
         float, typer.Option(help="The share of trips expected to be of drivers without a signature.")
     ] = UNKNOWN_SHARE,
+    config: Config = None,
     as_json: Json = False,
 ) -> None:
     """Name the likeliest drivers of each trip, or say that the driver is unknown."""
     from ..models.folder import ModelFolder
     from ..training.signature.identify import identify
-    from ..training.signature.inputs import filed_tracks
 
-    answers = identify(filed_tracks(trips), ModelFolder(models), top, unknown_share)
+    answers = identify(_tracks(trips, config), ModelFolder(models), top, unknown_share)
     if as_json:
         return print_json([answer._asdict() for answer in answers])
     rows = (
@@ -147,3 +158,10 @@ def identify(
         for trip_id, driver_id, p_unknown, likeliest in answers
     )
     print_rows(["trip", "driver", "p unknown", "likeliest"], rows)
+
+
+def _tracks(paths: list[Path], config: Path | None) -> Iterator["NamedTrack"]:
+    from ..telemetry.settings import load_settings
+    from ..training.signature.inputs import all_tracks
+
+    return all_tracks(paths, load_settings(config))

@@ -1,9 +1,10 @@
 """The 56 trip variables: seven statistics of six series, six counts of turns, and eight of the whole path."""
 
+import numba
 import numpy as np
 
 from .describe import Description
-from .motion import Motion, change, wrapped
+from .motion import Motion
 
 TURN_RAD = np.radians(45)
 TURN_WINDOWS_S = (1, 2, 3)
@@ -19,34 +20,36 @@ NAMES = [
 
 
 def trip_variables(motion: Motion) -> np.ndarray:
-    series = np.array(
-        [
-            motion.vx_mps,
-            motion.vy_mps,
-            motion.speed_mps,
-            motion.accel_mps2,
-            motion.jerk_mps3,
-            motion.heading_rad,
-        ],
-        np.float32,
-    )
-    series[:, np.isnan(motion.jerk_mps3)] = np.nan
-    turns = wrapped(np.array([change(motion.heading_rad, window_s) for window_s in TURN_WINDOWS_S]))
-    counts = [
-        np.count_nonzero(side)
-        for sides in zip(turns > TURN_RAD, turns < -TURN_RAD, strict=True)
-        for side in sides
-    ]
+    velocity = motion.vx_mps, motion.vy_mps, motion.speed_mps
+    series = np.array([*velocity, motion.accel_mps2, motion.jerk_mps3, motion.heading_rad], np.float32)
+    np.copyto(series, np.nan, where=np.isnan(motion.jerk_mps3))
+    turns = [count for window_s in TURN_WINDOWS_S for count in _turns(motion.heading_rad, window_s)]
+    path = _whole_path(motion.x_m, motion.y_m, motion.speed_mps, motion.turn_rad)
+    return np.concatenate([_describe(series), (*turns, *path)])
 
-    east_m, north_m = motion.x_m[-1] - motion.x_m[0], motion.y_m[-1] - motion.y_m[0]
-    distance_m, direct_m = motion.speed_mps[motion.speed_mps > 0].sum(), np.hypot(east_m, north_m)
-    turn = motion.turn_rad[np.isfinite(motion.turn_rad)]
-    net_turn, total_turn = turn.sum(), np.abs(turn).sum()
-    path = [len(motion.x_m), distance_m, direct_m, direct_m / distance_m if distance_m else np.nan]
-    turning = [
-        np.arctan2(north_m, east_m),
-        net_turn,
-        total_turn,
-        net_turn / total_turn if total_turn else np.nan,
-    ]
-    return np.concatenate([_describe(series), counts + path + turning])
+
+@numba.njit(cache=True)
+def _turns(heading: np.ndarray, window_s: int) -> tuple[int, int]:
+    left = right = 0
+    for i in range(window_s, len(heading)):
+        turn = heading[i] - heading[i - window_s]
+        if TURN_RAD < abs(turn) < 2 * np.pi - TURN_RAD:
+            leftwards = (turn > 0) == (abs(turn) < np.pi)
+            left, right = left + leftwards, right + (not leftwards)
+    return left, right
+
+
+@numba.njit(cache=True)
+def _whole_path(x_m: np.ndarray, y_m: np.ndarray, speed: np.ndarray, turn: np.ndarray) -> tuple[float, ...]:
+    distance_m = net_turn = total_turn = 0.0
+    for i in range(len(speed)):
+        if not np.isnan(speed[i]):
+            distance_m += speed[i]
+        if not np.isnan(turn[i]):
+            net_turn, total_turn = net_turn + turn[i], total_turn + abs(turn[i])
+    east_m, north_m = x_m[-1] - x_m[0], y_m[-1] - y_m[0]
+    direct_m, bearing = np.hypot(east_m, north_m), np.arctan2(north_m, east_m)
+    path_efficiency = direct_m / distance_m if distance_m else np.nan
+    turn_efficiency = net_turn / total_turn if total_turn else np.nan
+    seconds = float(len(speed))
+    return seconds, distance_m, direct_m, path_efficiency, bearing, net_turn, total_turn, turn_efficiency

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from ...features.track import NamedTrack
+from ...telemetry.errors import RoadpulseError
 from .ensemble import Problem, Verdict, judge
 from .fleet import MAX_TRIPS, Fleet, Negatives, Trip, can_fit, enrol, in_parallel, log
 from .members import whole_trip
@@ -15,7 +16,7 @@ from .store import Store, open_store
 
 NEUTRAL = 0.5
 DOUBT = 1.5  # log-odds that a trip needs from the first pass to keep half of its weight in the second
-LEAST_TRUST = 0.01
+LEAST_TRUST = 0.25
 
 
 class TripScore(NamedTuple):
@@ -32,6 +33,8 @@ def audit(tracks: Iterable[NamedTrack], settings: AuditSettings = AuditSettings(
     """A score for every trip, in the order of each driver's trips; 0.5 where nothing can be said."""
     with open_store(settings.cache) as store:
         fleet = enrol(tracks, whole_trip, store, settings.jobs)
+        if not fleet:
+            raise RoadpulseError("the input holds no trip with a named driver")
         auditor = Auditor(fleet, settings, store)
         log_odds = auditor.by_trip(verdict.log_odds for verdict in auditor.final_pass())
     trips = [trip for own in fleet.values() for trip in own]

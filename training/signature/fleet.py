@@ -40,7 +40,7 @@ def enrol(
     tracks: Iterable[NamedTrack], extract: Callable[[Track], Arrays], store: Store, jobs: int
 ) -> dict[str, list[Trip]]:
     """Put the features of each track in the store. `extract` returns none for a track that it cannot use."""
-    tracks, fleet = iter(tracks), {}
+    tracks, fleet = (named for named in tracks if named.driver_id), {}
     batches = iter(lambda: list(islice(tracks, 200)), [])
     for trip in chain.from_iterable(
         in_parallel(_enrol, ((batch, extract, store) for batch in batches), jobs)

@@ -1,15 +1,43 @@
-"""Tracks for the jobs that must answer for every trip file, empty ones too."""
+"""Tracks for the jobs that must answer for every trip, even an empty one or one of no named driver."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from ...features.track import NamedTrack, Track
-from ...replay.sources import axa_trips
+from ...replay.finding import walk
+from ...replay.formats import axa
+from ...replay.options import ReadOptions
+from ...replay.sources import open_recording
+from ...telemetry.settings import Settings
 
 
-def filed_tracks(paths: list[Path]) -> Iterator[NamedTrack]:
-    for driver, trip, x, y in axa_trips(paths):
+def all_tracks(paths: list[Path], settings: Settings) -> Iterator[NamedTrack]:
+    """AXA's files as they are, and anything else through the engine. No driver is a `driver_id` of ""."""
+    if all(axa.find(walk(path)) for path in paths):
+        yield from axa_tracks(paths)
+        return
+    from ...stream.archive import assemble
+    from ...stream.local import LocalHost
+
+    played = LocalHost(replace(settings, learn=False)).play(
+        open_recording(paths, ReadOptions(feedback=False))
+    )
+    for whole in assemble(part for results in played for part in results.tracks):
+        yield NamedTrack(whole.trip.driver_id or "", whole.trip.trip_id or "", whole.track())
+
+
+def axa_tracks(paths: list[Path]) -> Iterator[NamedTrack]:
+    """A file of no bytes, which `replay` refuses, is a trip of no fixes."""
+    files = [file for path in paths for file in axa.find(walk(path)) if isinstance(file, Path)]
+    empty = {file for file in files if not file.stat().st_size}
+    for driver, trip, x, y in axa.axa_trips(
+        [file for file in files if file not in empty] if empty else paths
+    ):
         fixed = np.flatnonzero(np.isfinite(x + y))
         yield NamedTrack(driver, f"{driver}_{trip}", Track(fixed.astype(float), x[fixed], y[fixed]))
+    for file in sorted(empty):
+        driver = file.absolute().parent.name
+        yield NamedTrack(driver, f"{driver}_{file.stem}", Track(*np.zeros((3, 0))))

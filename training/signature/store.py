@@ -55,7 +55,7 @@ class Store:
             rows = [(keys[i], Artifact("cache", arrays=arrays).to_bytes()) for i, arrays in new.items()]
             with self._database() as database:
                 database.executemany("INSERT OR REPLACE INTO arrays VALUES (?, ?)", rows)
-        return [arrays or new[i] for i, arrays in enumerate(found)]
+        return [new[i] if arrays is None else arrays for i, arrays in enumerate(found)]
 
     def _lost(self, _: int) -> Arrays:
         raise RoadpulseError(f"{self.path}: the cache was emptied while in use")
@@ -64,6 +64,7 @@ class Store:
     def _database(self) -> Iterator[sqlite3.Connection]:
         try:
             with closing(sqlite3.connect(self.path, timeout=600)) as database, database:
+                database.execute("PRAGMA synchronous = OFF")
                 yield database
         except (sqlite3.Error, ArtifactError) as error:
             raise RoadpulseError(f"{self.path}: {error}; this is only a cache, and may be deleted") from None
