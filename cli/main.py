@@ -6,6 +6,7 @@ import typer
 
 from ..telemetry.errors import RoadpulseError
 from . import loss, rating, signature
+from .demo import demo
 from .replay import replay
 from .simulate import simulate
 
@@ -16,6 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(demo)
 app.command()(replay)
 app.command()(simulate)
 app.add_typer(signature.app, name="signature")
