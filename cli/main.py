@@ -1,14 +1,17 @@
 """The `roadpulse` command."""
 
+import logging
 import sys
 
 import typer
 
 from ..telemetry.errors import RoadpulseError
-from . import loss, rating, signature
+from . import loss, models, rating, signature
 from .demo import demo
 from .replay import replay
 from .simulate import simulate
+from .tail import tail
+from .worker import worker
 
 app = typer.Typer(
     help="Live alerts and scores from vehicle telemetry.",
@@ -20,12 +23,17 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(replay)
 app.command()(simulate)
+app.command()(worker)
+app.command()(tail)
 app.add_typer(signature.app, name="signature")
 app.add_typer(rating.app, name="rating")
 app.add_typer(loss.app, name="loss")
+app.add_typer(models.app, name="models")
 
 
 def main() -> None:
+    logging.basicConfig(format="roadpulse: %(message)s")
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # its errors come back as exceptions
     try:
         app()
     except (RoadpulseError, OSError) as error:

@@ -49,14 +49,14 @@ class Models:
     """Models from `folders`, where the latest change to a name wins, and over those the ones given to `serve`."""
 
     def __init__(self, *folders: ModelFolder) -> None:
-        self._folders = folders
+        self.folders = folders
         self._served: dict[str, Any] = {}
         self._cache: OrderedDict[str, _Entry] = OrderedDict()
         self._bytes = self._epoch = self.refused = 0
 
     def get(self, name: str) -> Any:
         """The model of this name, or None."""
-        if name in self._served or not self._folders:
+        if name in self._served or not self.folders:
             return self._served.get(name)
         entry = self._cache.get(name)
         if entry is None or entry.epoch != self._epoch:
@@ -79,7 +79,7 @@ class Models:
         """A bad model leaves the old one in service or, if there is none, the newest sound version before it."""
         old = old._replace(epoch=self._epoch)
         try:
-            found = [(pointer, folder) for folder in self._folders if (pointer := folder.pointer(name))]
+            found = [(pointer, folder) for folder in self.folders if (pointer := folder.pointer(name))]
         except ArtifactError as error:
             if old.wanted != "":
                 self._refuse(name, error)

@@ -62,6 +62,7 @@ def decode_gps(batch: Batch, slots_of: SlotsOf, rejects: list[Reject]) -> tuple[
     nowhere = np.isnan(fixes["north"]) & (end != 1)
     faults = [(nowhere, "no_position", "a fix needs `lat` and `lon`, or `x_m` and `y_m`")]
     kept = identify(decoded, fixes, faults, slots_of, rejects)
+    fixes["end"] &= (fixes["run"] == 0) | ~np.isnan(fixes["north"])  # a replay's bare ending is just its end
     fixes["rolled_over"] = fixes["ts_ms"] - ts_ms > DAY_MS
     return decoded, fixes if kept.all() else fixes[kept]
 

@@ -167,5 +167,15 @@ class Engine(Stateful):
             self._driving.classify(slot)
 
 
+def warm_up(settings: Settings) -> None:
+    """Compile the kernels, or load them from their cache, before any input waits for them."""
+    fix = b'{"vehicle_id":"-","ts_ms":%d,"x_m":%d,"y_m":0,"trip_id":"-"}'
+    sample = b'{"vehicle_id":"-","ts_ms":%d,"channels":{"accel_x_mps2":0,"accel_y_mps2":0,"accel_z_mps2":%d}}'
+    gps, sensors = ([message % (10**12 + 1000 * i, 10 * i) for i in range(20)] for message in (fix, sample))
+    engine = Engine(settings, Models())
+    engine.process(Batch("gps", gps), Batch("sensors", sensors))
+    engine.finish()
+
+
 _NOTHING = Decoded(NO_GPS, [], np.empty(0, int))
 _NO_FIXES = _NOTHING, np.empty(0, FIX)

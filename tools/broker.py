@@ -1,6 +1,6 @@
 """One real Apache Kafka node on loopback, from Maven Central. Needs Java 17 and Maven, and no Docker.
 
-`python tools/kafka.py [PORT]` runs it until interrupted. The tests and benchmarks use `Broker`.
+`python tools/broker.py [PORT]` runs it until interrupted. The tests and benchmarks use `Broker`.
 """
 
 import contextlib

@@ -1,0 +1,135 @@
+"""One partition of `gps` and `sensors`, through an engine of its own."""
+
+import asyncio
+import time
+
+from aiokafka import ConsumerRecord
+
+from ...telemetry.results import StoredTrack
+from ...telemetry.units import DAY_MS
+from .. import reviser
+from ..archive import decode_track
+from ..engine import Engine
+from . import metrics
+from .checkpoints import Checkpoints
+from .client import connected, new_consumer, partition_of
+from .inbox import as_batch
+from .reading import read_range
+from .task import Context, Taken, Task
+
+TICK_S = 1.0
+MAX_TICK_MS = 5000  # a longer pause was the worker's or the broker's, and no vehicle's silence
+
+
+class EngineTask(Task):
+    def __init__(self, context: Context, partition: int) -> None:
+        self.settings, self._partition = context.settings, partition
+        self.subject = self.engine = Engine(context.settings, context.models)
+        self.checkpoints = Checkpoints(self.topic("state", partition), self.topic("journal", partition))
+        self._tick_s, self._read_ms, self._backlog_ms = time.monotonic(), 0, 0
+        self._due: dict[reviser.Due, int] = {}
+        self._search: asyncio.Future[list[StoredTrack]] | None = None
+        super().__init__(
+            context, f"engine-{partition}", [self.topic("gps", partition), self.topic("sensors", partition)]
+        )
+
+    def work(self, taken: Taken, now_s: float) -> None:
+        gps, sensors = (
+            self._own(name, taken[tp]) for name, tp in zip(("gps", "sensors"), self.inputs, strict=True)
+        )
+        now_ms = time.time_ns() // 10**6
+        if gps or sensors:
+            self.emit(
+                self.engine.process(as_batch("gps", gps), as_batch("sensors", sensors), now_ms),
+                self._partition,
+            )
+            read_ms = max(records[-1].timestamp for records in (gps, sensors) if records)
+            self._backlog_ms += min(max(read_ms - self._read_ms, 0), MAX_TICK_MS) if self._read_ms else 0
+            self._read_ms = max(read_ms, self._read_ms)
+            metrics.LATENCY_SECONDS.observe(
+                time.time() - min(records[0].timestamp for records in (gps, sensors) if records) / 1000
+            )
+        if now_s - self._tick_s >= TICK_S:
+            self._tick(now_s, now_ms)
+
+    def _own(self, name: str, records: list[ConsumerRecord]) -> list[ConsumerRecord]:
+        """Pass on the records that another partitioner put here, so that a vehicle's streams meet."""
+        count = self.context.partitions["gps"]
+        metrics.MESSAGES.labels(name).inc(len(records))
+        strays = {
+            key
+            for key in {record.key for record in records}
+            if key and partition_of(key, count) != self._partition
+        }
+        if not strays:
+            return records
+        for r in records:
+            if r.key in strays:
+                metrics.FORWARDED.inc()
+                self.send_at_once(
+                    name, key=r.key, value=r.value, timestamp_ms=r.timestamp, headers=list(r.headers)
+                )
+        return [record for record in records if record.key not in strays]
+
+    def _tick(self, now_s: float, now_ms: int) -> None:
+        """Silence is measured on the wall clock while caught up, and in a backlog on the log's own."""
+        assert self.inbox
+        listened_ms = (
+            min(round((now_s - self._tick_s) * 1000), MAX_TICK_MS)
+            if self.inbox.is_caught_up
+            else self._backlog_ms
+        )
+        self._tick_s, self._backlog_ms, vehicles = now_s, 0, len(self.engine.fleet.slots)
+        self.emit(
+            self.engine.elapse(listened_ms, round(self.settings.silence_s * 1000), now_ms), self._partition
+        )
+        self.changed |= len(self.engine.fleet.slots) != vehicles
+        if self._search is None:
+            self.changed |= bool(reviser.due(self.engine))
+        elif self._search.done():
+            self._revise(self._search.result())
+
+    async def before_commit(self) -> None:
+        if self._search is None:
+            self._due = {job: self._trips_ended(job.vehicle_id) for job in reviser.due(self.engine)}
+
+    def after_commit(self) -> None:
+        """The tracks that the late fixes need are on their topic now."""
+        if self._due and self._search is None:
+            self._search = asyncio.ensure_future(self._stored_tracks())
+
+    async def _stored_tracks(self) -> list[StoredTrack]:
+        tp, keys = self.topic("tracks", self._partition), {job.vehicle_id.encode() for job in self._due}
+        async with connected(new_consumer(self.settings), self.settings) as consumer:
+            from_ms = (
+                min(job.from_ms for job in self._due) - DAY_MS
+            )  # a tracker's clock may be that far ahead
+            first = (await consumer.offsets_for_times({tp: max(from_ms, 0)}))[tp]
+            if first is None:
+                return []
+            return [
+                decode_track(r.value or b"")
+                async for r in read_range(consumer, tp, first.offset)
+                if r.key in keys
+            ]
+
+    def _revise(self, stored: list[StoredTrack]) -> None:
+        by_vehicle: dict[str, list[StoredTrack]] = {}
+        for part in stored:
+            by_vehicle.setdefault(part.vehicle_id, []).append(part)
+        for job, ended in self._due.items():
+            if (
+                self._trips_ended(job.vehicle_id) == ended
+            ):  # or else a track is missing, and the job comes round again
+                self.emit(
+                    reviser.revise(self.engine, job, by_vehicle.get(job.vehicle_id, [])), self._partition
+                )
+        self._due, self._search, self.changed = {}, None, True
+
+    def _trips_ended(self, vehicle_id: str) -> int:
+        return int(self.engine.fleet["gps"]["trips"][self.engine.fleet.slots[vehicle_id]])
+
+    async def close(self) -> None:
+        if self._search:
+            self._search.cancel()
+        await super().close()

@@ -1,0 +1,117 @@
+"""A task's input partitions, kept abreast by Kafka's timestamps while any of them is behind."""
+
+import functools
+import math
+from bisect import bisect_left
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+from aiokafka import ConsumerRecord, TopicPartition
+
+from ..batch import Batch
+from .client import Headers
+from .feeding import REPLAY_HEADER
+
+MAX_HELD = 100_000
+RUSH_S = 2.0  # how long a fast replay's next messages are waited for
+
+
+class Fetch(NamedTuple):
+    """A partition's records from `start` to before `stop`. `end` is the log's, if the broker said so just now."""
+
+    start: int
+    stop: int
+    end: int | None
+    records: list[ConsumerRecord]
+
+
+@dataclass
+class Lane:
+    position: int
+    held: list[ConsumerRecord] = field(default_factory=list)
+    lag: int | None = None
+    newest_ms: float = -math.inf
+    rushed_s: float = -math.inf
+
+    def is_settled(self, now_s: float) -> bool:
+        """Nothing is on its way that belongs before what the other lanes hold."""
+        return self.lag == 0 and now_s - self.rushed_s > RUSH_S
+
+
+class Inbox:
+    def __init__(self, offsets: dict[TopicPartition, int]) -> None:
+        self.lanes = {partition: Lane(offset) for partition, offset in offsets.items()}
+
+    def wanted(self) -> dict[TopicPartition, int]:
+        """Where to fetch from next; a lane that is ahead of another waits."""
+        slowest_ms = min(lane.newest_ms for lane in self.lanes.values())
+        return {
+            partition: lane.position
+            for partition, lane in self.lanes.items()
+            if len(lane.held) < MAX_HELD // 10 or lane.newest_ms <= max(slowest_ms, lane.held[0].timestamp)
+        }
+
+    def add(self, fetches: dict[TopicPartition, Fetch], now_s: float) -> None:
+        for partition, lane in self.lanes.items():
+            if (fetch := fetches.get(partition)) is None or fetch.start != lane.position:
+                continue
+            lane.position, lane.lag = (
+                fetch.stop,
+                None if fetch.end is None else max(fetch.end - fetch.stop, 0),
+            )
+            if fetch.records:
+                lane.held += fetch.records
+                lane.newest_ms = fetch.records[-1].timestamp
+                if _mark(fetch.records[-1].headers).endswith(b"fast"):
+                    beginning = all(now_s - other.rushed_s > RUSH_S for other in self.lanes.values())
+                    for rushed in self.lanes.values() if beginning else [lane]:
+                        rushed.rushed_s = now_s
+
+    def take(self, now_s: float) -> dict[TopicPartition, list[ConsumerRecord]]:
+        """The records from before the time that every lane has reached."""
+        lanes = self.lanes.values()
+        reached_ms = min((lane.newest_ms for lane in lanes if not lane.is_settled(now_s)), default=math.inf)
+        taken = {}
+        for partition, lane in self.lanes.items():
+            count = bisect_left(lane.held, reached_ms, key=attrgetter("timestamp"))
+            count = len(lane.held) if len(lane.held) - count >= MAX_HELD else count
+            taken[partition], lane.held = lane.held[:count], lane.held[count:]
+        return taken
+
+    @property
+    def offsets(self) -> dict[TopicPartition, int]:
+        """The first offset of each partition that has not been taken."""
+        return {
+            partition: lane.held[0].offset if lane.held else lane.position
+            for partition, lane in self.lanes.items()
+        }
+
+    @property
+    def is_caught_up(self) -> bool:
+        return all(lane.lag == 0 for lane in self.lanes.values())
+
+
+def as_batch(name: str, records: list[ConsumerRecord]) -> Batch:
+    if not records:
+        return Batch(name)
+    headers = [record.headers for record in records]
+    return Batch(
+        name,
+        [record.value or b"" for record in records],
+        np.array([record.timestamp for record in records]),
+        np.fromiter(map(_run, headers), np.int64, len(headers)) if any(headers) else 0,
+        [record.key for record in records],
+        lambda row: f"{records[row].topic}:{records[row].partition}:{records[row].offset}",
+    )
+
+
+def _mark(headers: Headers) -> bytes:
+    return dict(headers).get(REPLAY_HEADER) or b""
+
+
+@functools.lru_cache(maxsize=256)
+def _run(headers: Headers) -> int:
+    number = _mark(headers).partition(b" ")[0][:18]
+    return int(number) if number.isdigit() else 0
