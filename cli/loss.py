@@ -19,7 +19,9 @@ FormulaText = Annotated[str, typer.Option(help="Like 'loss_cost ~ a + b + (1|zon
 Weight = Annotated[
     str | None, typer.Option(help="The column of exposure. The response is loss per unit of it.")
 ]
-Claims = Annotated[Path | None, typer.Option(help="A table of trip_id and amount, which sets loss_cost.")]
+Claims = Annotated[
+    Path | None, typer.Option(help="A table of trip_id and amount (or loss), which sets loss_cost.")
+]
 DropZero = Annotated[
     bool, typer.Option("--drop-zero-exposure", help="Leave such rows out, instead of stopping.")
 ]

@@ -140,6 +140,28 @@ def test_a_folds_predictions_do_not_depend_on_its_own_losses(policies):
     assert not np.allclose(seen[0][1::2], seen[1][1::2])
 
 
+def test_a_column_that_is_constant_in_one_fold_is_dropped_only_there(run, policies):
+    table = policies.with_columns(rare=pl.int_range(pl.len()) == 0, none=False)
+    assert (
+        "in a fold, dropped as constant" in run("loss", "evaluate", table, "--formula", "loss ~ rare").stderr
+    )
+    with pytest.raises(RoadpulseError, match="'none' has a single level"):
+        run("loss", "evaluate", table, "--formula", "loss ~ none")
+
+
+def test_intercepts_that_explain_nothing_change_no_price(policies):
+    fit = fitted(policies, FORMULA + " + (1|agent)")
+    assert fit.random_sd["agent"] == 0
+    assert prices(fit, policies) == pytest.approx(prices(fitted(policies), policies))
+
+
+def test_the_cap_spares_rows_that_are_large_only_by_their_exposure():
+    weight = np.append(np.ones(99), 1000)
+    loss = np.array([*[0] * 60, *[2] * 38, 500, 1.0])
+    capped = Portfolio(pl.DataFrame(), loss, weight).capped(0.9).loss
+    assert capped[-1] == 1 and capped[-2] < 20
+
+
 def test_evaluate_shows_what_real_intercepts_add(run, policies):
     options = ["--formula", FORMULA, "--weight", "expo", "--out", "o", "--json"]
     result = json.loads(run("loss", "evaluate", policies, *options).stdout)

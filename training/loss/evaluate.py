@@ -11,7 +11,7 @@ from ..mixed.folds import out_of_fold, stratified
 from ..mixed.formula import Formula, require_columns
 from ..mixed.terms import Rows
 from . import curves
-from .fit import fit_loss, usable
+from .fit import fit_usable, usable
 from .portfolio import Portfolio
 from .settings import Settings
 
@@ -84,7 +84,7 @@ def held_out(
     powers = []
 
     def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
-        fit = fit_loss(portfolio.take(train), formula, settings)
+        fit = fit_usable(portfolio.take(train), formula, settings, [])
         notes.extend(f"in a fold, {note}" for note in fit.notes)
         powers.append(getattr(fit.family, "power", None))
         return np.exp(fit.model.margin(Rows(portfolio.table[test])))

@@ -9,7 +9,7 @@ from ...models.mixed import Factor
 from ...telemetry.errors import RoadpulseError
 from ..mixed.design import Design, Fit
 from ..mixed.families import Tweedie
-from ..mixed.formula import Formula
+from ..mixed.formula import Formula, Product
 from ..mixed.shrink import Solution
 from ..mixed.terms import Rows, Terms, complete
 from . import features, selection
@@ -17,11 +17,18 @@ from .portfolio import Portfolio
 from .settings import Settings
 
 MIN_CLAIMS = 3
+MIN_SD = 0.01
 
 
 def fit_loss(portfolio: Portfolio, formula: Formula, settings: Settings) -> Fit:
     notes: list[str] = []
-    portfolio = usable(portfolio, formula, settings, notes)
+    return fit_usable(usable(portfolio, formula, settings, notes), formula, settings, notes)
+
+
+def fit_usable(portfolio: Portfolio, formula: Formula, settings: Settings, notes: list[str]) -> Fit:
+    """Fit `usable` rows, or a fold of them, in which a rare column may well be constant."""
+    if (claims := np.count_nonzero(portfolio.loss)) < MIN_CLAIMS:
+        raise RoadpulseError(f"{formula.response!r} is above 0 in {claims} rows: too few claims to fit")
     rng = np.random.default_rng(settings.seed)
     sample = portfolio.capped(settings.cap).downsampled(settings.downsample, rng)
     terms = _selected(sample, formula, settings, notes)
@@ -53,6 +60,10 @@ def fit_loss(portfolio: Portfolio, formula: Formula, settings: Settings) -> Fit:
         margin = solution.margin(design.matrix) if whole else fit.model.margin(Rows(portfolio.table))
         fit.model.intercept += float(np.log(portfolio.amount.sum() / (portfolio.weight @ np.exp(margin))))
         fit.coefficients["(Intercept)"] = fit.model.intercept
+    if fit.curve_sd.get(features.RIDGE, 1) < MIN_SD:
+        notes.append(
+            "the fixed terms explain no more than chance, so their coefficients are shrunk to about 0"
+        )
     fit.model.exposure = portfolio.exposure
     fit.random_sd = {":".join(group): 0.0 for group in formula.groups} | fit.random_sd
     return replace(fit, rows=len(portfolio.loss), notes=notes + _claimless(design, sample))
@@ -62,20 +73,26 @@ def usable(portfolio: Portfolio, formula: Formula, settings: Settings, notes: li
     """The rows that a fit can use: those with every number that is not imputed."""
     needed = [term for term in formula.terms if settings.impute == "none" or term[0].shape == "offset"]
     portfolio = portfolio.take(complete(portfolio.table, needed, notes))
-    if (claims := np.count_nonzero(portfolio.loss)) < MIN_CLAIMS:
-        raise RoadpulseError(f"{formula.response!r} is above 0 in {claims} rows: too few claims to fit")
+    terms = Terms(Rows(portfolio.table), formula)
+    for term in formula.terms:
+        terms.blocks(term)  # refuses a term that the whole table cannot support
     return portfolio
 
 
 def _selected(sample: Portfolio, formula: Formula, settings: Settings, notes: list[str]) -> Terms:
     terms = Terms(Rows(sample.table), formula)
-    features.learn_numbers(terms, settings)
 
-    def keep(kept: list, why: str) -> None:
+    def keep(kept: list[Product], why: str) -> None:
         if dropped := [":".join(map(str, term)) for term in terms.formula.terms if term not in kept]:
             notes.append(f"dropped {why}: {', '.join(dropped)}")
         terms.formula = replace(terms.formula, terms=tuple(kept))
 
+    constant = {name for name in formula.columns if sample.table[name].drop_nulls().n_unique() < 2}
+    varying = [
+        t for t in formula.terms if all(one.shape == "offset" or one.column not in constant for one in t)
+    ]
+    keep(varying, "as constant in the sample")
+    features.learn_numbers(terms, settings)
     if settings.redundant < 1:
         keep(selection.without_redundant(terms, settings.redundant), "as redundant")
     if settings.select == "stepwise" and len(terms.formula.terms) > len(terms.offsets):

@@ -82,7 +82,7 @@ class Tweedie:
         counts = np.maximum(np.round(likeliest) - 24 * stride, 1) + stride * np.arange(48)
         z = (1 + shape) * np.log(likeliest) + shape * np.log(shape)
         terms = counts * z - gammaln(counts + 1) - gammaln(shape * counts)
-        return float(np.sum(logsumexp(terms, axis=1)) + np.log(stride / y).sum())
+        return float((np.log(stride / y) + logsumexp(terms, axis=1, keepdims=True)).sum())
 
     def free(self) -> list[tuple[float, float, float]]:
         """The value and bounds of each estimated parameter. Dispersion is a log, free of the loss's units."""

@@ -52,8 +52,9 @@ class Formula:
 def require_columns(wanted: Iterable[str], columns: Sequence[str]) -> None:
     for name in wanted:
         if name not in columns:
-            close = get_close_matches(name, columns, 1)
-            hint = f"did you mean {close[0]!r}?" if close else f"it has {', '.join(columns[:30])}"
+            lowered = {column.lower(): column for column in columns}
+            close = get_close_matches(name.lower(), lowered, 1)
+            hint = f"did you mean {lowered[close[0]]!r}?" if close else f"it has {', '.join(columns[:30])}"
             raise RoadpulseError(f"the table has no column {name!r}: {hint}")
 
 

@@ -12,7 +12,7 @@ FLOOR = 0.01
 
 
 class Laplace:
-    """The log-likelihood and its gradient in the fixed coefficients, variances and the family's parameters."""
+    """The log-likelihood and its gradient in the fixed coefficients, variances and family's parameters."""
 
     def __init__(self, matrix: Matrix, start: Solution) -> None:
         self.fixed, self.random = matrix.split()
@@ -23,10 +23,8 @@ class Laplace:
     def __call__(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
         coefficients, scales, free = np.split(parameters, self.cuts)
         random, family = self.random, self.family.moved(free)
-        offset, precisions = (
-            self.fixed.offset + self.fixed.times(coefficients),
-            random.precisions(_sds(scales)),
-        )
+        offset = self.fixed.offset + self.fixed.times(coefficients)
+        precisions = random.precisions(_sds(scales))
         for _ in range(200):
             step, reach, hessian, here = newton(random, family, self.modes, precisions, offset)
             if reach < 1e-9:

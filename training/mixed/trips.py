@@ -68,7 +68,7 @@ class Trips:
     def add_claims(self, path: Path, exposure: str | None) -> None:
         """Set `claim_amount`, the sum of a trip's claims, and `loss_cost`, the same per unit of exposure."""
         claims = read_table(path)
-        column = "claim_amount" if "claim_amount" in claims.columns else "amount"
+        column = next((name for name in ("amount", "claim_amount", "loss") if name in claims), "amount")
         require_columns([column], claims.columns)
         if not np.isfinite(amounts := numeric(claims, column)).all():
             raise RoadpulseError(f"{path}: a claim has no {column}")

@@ -63,6 +63,11 @@ class Likelihood:
         spread = (self.posterior * (self.nodes - self.centre[:, None]) ** 2).sum(1) ** 0.5
         self.spread = np.maximum(spread, self.spread / 2)
 
+    def modes(self) -> np.ndarray:
+        """Each driver's likeliest intercept, in sds, as other fits give it: the mean, less half the skew."""
+        apart = self.nodes - self.centre[:, None]
+        return self.centre - (self.posterior * apart**3).sum(1) / (2 * self.spread**2)
+
     def negative(self) -> np.ndarray:
         """The weight of each trip's negative copy."""
         return (self.posterior[self.driver] * self.weight).sum(1)

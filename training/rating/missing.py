@@ -62,7 +62,7 @@ def fit_weighted(
 
     sds = np.append(start.sds[:-1], max(abs(sd), SD_LIMITS[0]))
     solution = Solution(
-        Binomial(likelihood.negative()), np.append(beta, sd * likelihood.centre[:drivers]), sds
+        Binomial(likelihood.negative()), np.append(beta, sd * likelihood.modes()[:drivers]), sds
     )
     data = design.fit(solution, covariance[:width, :width])
     data.model.groups[0].precisions = ((sds[-1] * likelihood.spread[:drivers]) ** -2).tolist()
