@@ -7,6 +7,7 @@ import typer
 
 from ..telemetry.errors import RoadpulseError
 from . import loss, models, rating, signature
+from .dashboard import dashboard
 from .demo import demo
 from .replay import replay
 from .simulate import simulate
@@ -23,6 +24,7 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(replay)
 app.command()(simulate)
+app.command()(dashboard)
 app.command()(worker)
 app.command()(tail)
 app.add_typer(signature.app, name="signature")

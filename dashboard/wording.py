@@ -44,3 +44,7 @@ def counted(count: int, thing: str) -> str:
 def clock(ts_ms: int, form: str = "%H:%M:%S") -> str:
     """In UTC."""
     return (_EPOCH + timedelta(milliseconds=min(max(ts_ms, 0), _LAST_MS))).strftime(form)
+
+
+def kilometres(distance_m: float | None) -> str:
+    return number(distance_m and distance_m / 1000, "{:,.1f} km")

@@ -29,7 +29,7 @@ def settle_in(folder: str) -> None:
 
 
 def signatures() -> list[Artifact]:
-    """Train on fixes as they were received, which need no cleaning and so no second compiling of the engine."""
+    """These fixes need no cleaning, which spares this process compiling the engine too."""
     from ...training.signature.train import train_signatures
 
     history, tracks = Fleet(VEHICLES, HISTORY_MINUTES, SEED, day=1, swap_share=0), []

@@ -4,68 +4,110 @@ import multiprocessing
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
+from multiprocessing.pool import AsyncResult
 from pathlib import Path
 
 import polars as pl
 from rich.console import Console
 
+from ...dashboard import ui_library
+from ...dashboard.sources import LocalSource
 from ...models.folder import ModelFolder
 from ...models.service import Models
 from ...replay.pacing import paced
-from ...stream.local import LocalHost
+from ...replay.simulator import Fleet
+from ...telemetry.errors import RoadpulseError
 from ...telemetry.settings import Settings
 from ...telemetry.units import MINUTE_MS
+from ..dashboard import wait_for_ctrl_c
 from . import fleets
 from .story import Story
 
 EXAM_EVERY_MS = 3 * MINUTE_MS
 PUBLISH_FROM_MS = 4 * MINUTE_MS  # so that some trips are seen without a signature
-LAST_TRIPS_MS = 4 * MINUTE_MS  # the fleet waits for training rather than drive these without
+LAST_TRIPS_MS = 6 * MINUTE_MS  # the fleet waits for the signatures rather than drive these without
 
 
 def run(speed: float | None, minutes: int, port: int | None, stay: bool) -> None:
-    console = Console(highlight=False, markup=False, soft_wrap=True)
+    console, page = Console(highlight=False, markup=False, soft_wrap=True), LocalSource("Simulated fleet")
+    pace = f"{speed:g} times real time" if speed else "full speed"
+    console.print(
+        f"A simulated fleet: {fleets.VEHICLES} cars for {minutes} minutes, at {pace}.", style="bold"
+    )
     with ExitStack() as stack:
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="roadpulse-demo-"))
         pool = stack.enter_context(multiprocessing.get_context("spawn").Pool(1, fleets.settle_in, [scratch]))
-        training, folder = pool.apply_async(fleets.signatures), ModelFolder(Path(scratch, "models"))
-        pace = f"{speed:g} times real time" if speed else "full speed"
-        console.print(
-            f"A simulated fleet: {fleets.VEHICLES} cars for {minutes} minutes, at {pace}.", style="bold"
-        )
+        training = pool.apply_async(fleets.signatures)
+        served = port is not None and _serve(page, port, stack, console)
         console.print("Training a signature for each driver, on another day's simulated trips.")
         console.print("Starting the engine. The first run compiles its kernels, in about 20 s.\n")
-        status = stack.enter_context(console.status("Starting the engine"))
-
-        host, fleet, exam = LocalHost(Settings(), Models(folder)), fleets.today(minutes), fleets.Exam()
-        exam.auc(host.models)  # compiles the kernels before the fleet's clock starts
-        story = Story(console, set(fleet.truth().trips.filter("swapped")["trip_id"]))
-        published, examined_ms = False, -EXAM_EVERY_MS
-        for frame in paced(_by_ten_seconds(fleet), speed):
-            story.tell(host.feed(frame))
-            driven_ms, left_ms = story.now_ms - fleet.start_ms, fleet.end_ms - story.now_ms
-            status.update(f"Simulated minute {max(driven_ms, 0) // MINUTE_MS} of {minutes}")
-            if (
-                not published
-                and driven_ms >= PUBLISH_FROM_MS
-                and (training.ready() or left_ms <= LAST_TRIPS_MS)
-            ):
-                status.update("Waiting for the signatures")
-                for artifact in training.get():
-                    folder.publish(artifact)
-                host.models.refresh()
-                story.published(training.get())
-                published = True
-            model = host.models.get("drowsiness")
-            if model and driven_ms >= examined_ms + EXAM_EVERY_MS and (auc := exam.auc(host.models)):
-                story.examined(model.version, auc)
-                examined_ms = driven_ms
-        story.tell(host.finish())
-        status.stop()
-        story.end(host.messages)
+        fleet, folder = fleets.today(minutes), ModelFolder(Path(scratch, "models"))
+        with console.status("Simulating"):
+            _drive(fleet, speed, folder, training, Story(console, fleet), page)
+        if served and stay:
+            console.print("\nThe page stays up until Ctrl-C.")
+            wait_for_ctrl_c()
+        elif served:
+            console.print("\nTo look around the page afterwards: roadpulse demo --stay")
 
 
-def _by_ten_seconds(fleet: fleets.Fleet) -> Iterator[pl.DataFrame]:
-    """So that the story is the same at any speed."""
+def _serve(page: LocalSource, port: int, stack: ExitStack, console: Console) -> bool:
+    try:
+        ui_library()
+    except RoadpulseError as error:
+        console.print(f"No live page, because {error}")
+        return False
+    from ...dashboard.server import serving
+
+    console.print(f"Watch it live at {stack.enter_context(serving(page, port=port))}", style="bold")
+    return True
+
+
+def _drive(
+    fleet: Fleet,
+    speed: float | None,
+    folder: ModelFolder,
+    training: AsyncResult,
+    story: Story,
+    page: LocalSource,
+) -> None:
+    from ...stream.local import LocalHost
+
+    host, exam = LocalHost(Settings(), Models(folder)), fleets.Exam()
+    exam.auc(host.models)  # compiles the kernels before the fleet's clock starts
+    page.state, published, examined_ms = "Live", False, 0
+    for frame in paced(_by_ten_seconds(fleet), speed):
+        results = host.feed(_with_feedback(frame, page.feedback()))
+        story.tell(results)
+        page.put(results, host.messages)
+        now_ms = story.now_ms
+        due = training.ready() or now_ms >= fleet.end_ms - LAST_TRIPS_MS
+        if due and not published and now_ms >= fleet.start_ms + PUBLISH_FROM_MS:
+            for artifact in training.get():
+                folder.publish(artifact)
+            host.models.refresh()
+            story.published(training.get())
+            published = True
+        model = host.models.get("drowsiness")
+        if model and now_ms >= examined_ms + EXAM_EVERY_MS:
+            story.examined(model.version, exam.auc(host.models))
+            examined_ms = now_ms
+    story.tell(results := host.finish())
+    page.put(results, host.messages)
+    page.state = "Ended"
+    story.end(host.messages)
+
+
+def _by_ten_seconds(fleet: Fleet) -> Iterator[pl.DataFrame]:
+    """Small frames even at full speed, so that models can change in mid-trip."""
     for frame in fleet:
         yield from (part for _, part in frame.group_by(pl.col("due_ms") // 10_000, maintain_order=True))
+
+
+def _with_feedback(frame: pl.DataFrame, verdicts: list[bytes]) -> pl.DataFrame:
+    if not verdicts:
+        return frame
+    extra = pl.DataFrame({"due_ms": frame["due_ms"][-1], "topic": "feedback", "value": verdicts})
+    return pl.concat(
+        [frame, extra.cast({name: frame.schema[name] for name in extra.columns})], how="diagonal"
+    )

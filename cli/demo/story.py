@@ -8,16 +8,16 @@ from rich.text import Text
 
 from ...dashboard.wording import clock, counted, measure, number, title
 from ...models.artifact import Artifact
+from ...replay.simulator import Fleet
 from ...telemetry.results import Alert, Results, Score, Trip
 
 _STYLES = {"alert": "yellow", "score": "green", "model": "bold cyan"}
 
 
 class Story:
-    def __init__(self, console: Console, strangers: set[str]) -> None:
-        """`strangers` are the trips that the simulator gave to someone other than the enrolled driver."""
-        self.now_ms = 0
-        self._console, self._strangers = console, strangers
+    def __init__(self, console: Console, fleet: Fleet) -> None:
+        self._console, self.now_ms = console, 0
+        self._strangers = set(fleet.truth().trips.filter("swapped")["trip_id"])
         self._counts = Counter[str]()
         self._unsigned: set[str | None] = set()  # trips that were scored before their driver had a signature
         self._flagged: set[str | None] = set()
@@ -34,7 +34,9 @@ class Story:
             else:
                 self._trip(result)
 
-    def examined(self, version: str, auc: float) -> None:
+    def examined(self, version: str, auc: float | None) -> None:
+        if auc is None:
+            return
         change = f" (was {self._aucs[-1]:.3f})" if self._aucs else ""
         self._say("model", f"drowsiness {version[:8]}: AUC {auc:.3f}{change} on simulated test drives")
         self._aucs.append(auc)
@@ -76,7 +78,7 @@ class Story:
             self._hot_loaded = True
             self._say(
                 "model",
-                f"{score.vehicle_id:7} signature hot-loaded in mid-trip: p_driver null -> {score.p_driver:.2f}",
+                f"{score.vehicle_id:7} hot-loaded its signature in mid-trip: {score.p_driver:.0%} match",
             )
 
     def _trip(self, trip: Trip) -> None:
