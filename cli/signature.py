@@ -122,6 +122,8 @@ def train(
     from ..training.signature.train import train_signatures
     from ..training.tracks import read_tracks, topic_tracks
 
+    if drivers and broker:
+        raise RoadpulseError("give DRIVERS or --broker, not both; `models publish` sends signatures to Kafka")
     settings, rows = load_settings(config, broker=broker), []
     tracks = read_tracks(drivers, settings) if drivers else topic_tracks(settings)
     for artifact in train_signatures(tracks, false_alarm_rate=false_alarm_rate, cache=cache, jobs=jobs or -1):

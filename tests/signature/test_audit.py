@@ -8,11 +8,13 @@ from sklearn.metrics import roc_auc_score
 from typer.testing import CliRunner
 
 from roadpulse.cli.main import app
+from roadpulse.features.track import NamedTrack, Track
 from roadpulse.telemetry.errors import RoadpulseError
+from roadpulse.telemetry.settings import Settings
 from roadpulse.training.signature import ensemble, fleet
 from roadpulse.training.signature.audit import audit
 from roadpulse.training.signature.fleet import Negatives, Trip
-from roadpulse.training.signature.inputs import axa_tracks
+from roadpulse.training.signature.inputs import all_tracks, axa_tracks
 from roadpulse.training.signature.members import MEMBERS
 from roadpulse.training.signature.protocols import local, planted
 from roadpulse.training.signature.settings import MEMBER_NAMES, AuditSettings
@@ -130,3 +132,27 @@ def test_real_impostors_are_found(datasets):
     false = [trip._replace(driver_id="123"[i % 3]) for i, trip in enumerate(strangers)]
     scores = audit(trips + false, AuditSettings(jobs=1))
     assert roc_auc_score([s.trip_id[0] == s.driver_id for s in scores], [s.p_driver for s in scores]) > 0.9
+
+
+@pytest.mark.filterwarnings("error")
+def test_trips_without_a_bend_or_with_a_wild_position_are_scored():
+    t_s = np.arange(90.0)
+    straight = [
+        NamedTrack(driver, str(i), Track(t_s, (speed_mps + i / 9) * t_s, 1e12 * (t_s > 80 + 5 * i)))
+        for driver, speed_mps in (("slow", 8), ("fast", 20))
+        for i in range(6)
+    ]
+    assert all(score.p_driver > 0.5 for score in audit(straight, AuditSettings(jobs=1)))
+
+
+def test_messages_are_audited_and_trips_without_a_driver_are_read(filed, tmp_path):
+    fixes = [
+        {"vehicle_id": trip.trip_id, "ts_ms": 1000 * int(1.7e9 + t_s), "x_m": x_m, "y_m": y_m}
+        | ({"driver_id": trip.driver_id} if trip is not filed[0] else {})
+        for trip in filed[:7] + filed[30:36]
+        for t_s, x_m, y_m in np.array(trip.track).T.tolist()
+    ]
+    (tmp_path / "gps.jsonl").write_text("\n".join(map(json.dumps, fixes)))
+    tracks = list(all_tracks([tmp_path / "gps.jsonl"], Settings()))
+    assert sorted(track.driver_id for track in tracks) == ["", *"111111222222"]
+    assert sorted(score.driver_id for score in audit(tracks, QUICK)) == [*"111111222222"]
