@@ -8,6 +8,7 @@ import typer
 from ..telemetry.errors import RoadpulseError
 from . import mixed
 from .mixed import Folds, Iterations, Json, Models, Out, Seed, Table, Tables, Timezone, Weather
+from .report import ReportFile
 
 if TYPE_CHECKING:
     from ..training.loss.portfolio import Portfolio
@@ -126,6 +127,7 @@ def evaluate(
         str | None, typer.Option(help="Fold by this column modulo --folds, not at random.")
     ] = None,
     out: Tables = None,
+    report: ReportFile = None,
     as_json: Json = False,
 ) -> None:
     """Cross-validate a formula, with and without its random intercepts."""
@@ -137,6 +139,10 @@ def evaluate(
     result = evaluate(portfolio, model, settings, folds, fold_by)
     mixed.warn(result.notes)
     mixed.write_tables(result, out)
+    if report:
+        from ..dashboard.reports.loss import loss_report
+
+        loss_report(result).write(report)
     if as_json:
         return mixed.print_json(result)
     for shown in (

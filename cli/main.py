@@ -10,6 +10,7 @@ from . import loss, models, rating, signature
 from .dashboard import dashboard
 from .demo import demo
 from .replay import replay
+from .report import report
 from .simulate import simulate
 from .tail import tail
 from .worker import worker
@@ -25,6 +26,7 @@ app.command()(demo)
 app.command()(replay)
 app.command()(simulate)
 app.command()(dashboard)
+app.command()(report)
 app.command()(worker)
 app.command()(tail)
 app.add_typer(signature.app, name="signature")

@@ -8,6 +8,7 @@ import typer
 from ..telemetry.errors import RoadpulseError
 from . import mixed
 from .mixed import Folds, Iterations, Json, Models, Out, Seed, Table, Tables, Timezone, Weather
+from .report import ReportFile
 
 if TYPE_CHECKING:
     from ..training.mixed.trips import Trips
@@ -98,6 +99,7 @@ def compare(
     keep_all: KeepAll = False,
     seed: Seed = 0,
     out: Tables = None,
+    report: ReportFile = None,
     as_json: Json = False,
 ) -> None:
     """Compare six models by log-likelihood, AIC and cross-validated AUC."""
@@ -110,6 +112,10 @@ def compare(
     mixed.warn(trips.notes)
     result = compare(ratings, formulas, folds, seed)
     mixed.write_tables(result, out)
+    if report:
+        from ..dashboard.reports.rating import comparison_report
+
+        comparison_report(result).write(report)
     mixed.print_json(result) if as_json else mixed.print_table(result.models.drop("formula"))
 
 
@@ -127,6 +133,7 @@ def clusters(
     keep_all: KeepAll = False,
     seed: Seed = 0,
     out: Tables = None,
+    report: ReportFile = None,
     as_json: Json = False,
 ) -> None:
     """Cluster drivers by nine habits, and test whether those predict their intercepts."""
@@ -139,6 +146,10 @@ def clusters(
     mixed.warn(trips.notes)
     result = cluster(ratings, model, hour, length, count, seed)
     mixed.write_tables(result, out)
+    if report:
+        from ..dashboard.reports.rating import clusters_report
+
+        clusters_report(result).write(report)
     if as_json:
         return mixed.print_json(result)
     mixed.print_rows(

@@ -10,6 +10,7 @@ from ..telemetry.errors import RoadpulseError
 from ..training.signature.settings import FALSE_ALARM_RATE, MEMBER_NAMES, UNKNOWN_SHARE, AuditSettings
 from .mixed import Json, Models, Seed, print_json, print_rows
 from .options import Broker, Config
+from .report import ReportFile
 
 if TYPE_CHECKING:
     from ..features.track import NamedTrack
@@ -77,6 +78,7 @@ def evaluate(
     cache: Cache = None,
     jobs: Jobs = 0,
     config: Config = None,
+    report: ReportFile = None,
     as_json: Json = False,
 ) -> None:
     """Measure `audit`, and each member alone, on trips whose driver is known."""
@@ -90,6 +92,10 @@ def evaluate(
     trial = protocols.local if protocol == "local" else partial(protocols.planted, impostors=impostors or [])
     settings = AuditSettings(tuple(members), tuple(ratios), purify, routes, cache, jobs or -1)
     result = evaluate(_tracks(drivers, config), partial(trial, seed=seed), settings)
+    if report:
+        from ..dashboard.reports.signature import signature_report
+
+        signature_report(result).write(report)
     tables = {"members": result.members, "stages": result.stages}
     if as_json:
         figures = {

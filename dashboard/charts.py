@@ -12,7 +12,7 @@ Options = dict[str, Any]
 
 BLUE, AMBER, GREEN, RED, VIOLET, GREY = "#2563eb", "#e08a00", "#0f9d76", "#dc2626", "#7c3aed", "#94a3b8"
 PALETTE = [BLUE, AMBER, GREEN, RED, VIOLET, "#0891b2", "#db2777", "#65a30d", "#92400e", "#475569"]
-SHARE = {"min": 0, "max": 1}
+SHARE = {"min": 0, "max": 1, "interval": 0.25}
 _INK, _RULE = "#64748b", "#e8edf3"
 
 
@@ -26,7 +26,7 @@ def axis(name: str = "", **options: Any) -> Options:
         "nameGap": 28,
         "nameTextStyle": {"color": _INK},
         "axisLabel": {"color": _INK, "hideOverlap": True},
-        "axisLine": {"show": categories, "lineStyle": {"color": _RULE}},
+        "axisLine": {"show": categories, "onZero": False, "lineStyle": {"color": _RULE}},
         "axisTick": {"show": False},
         "splitLine": {"show": not categories, "lineStyle": {"color": _RULE}},
     } | options
@@ -37,7 +37,7 @@ def time_axis(**options: Any) -> Options:
 
 
 def chart(x: Options, y: Options, *series: Options, legend: bool = False, by_item: bool = False) -> Options:
-    rows = 1 + sum(len(one["name"]) + 6 for one in series) // 80
+    rows = 1 + sum(len(one["name"]) + 6 for one in series) // 90
     return {
         "animation": False,
         "useUTC": True,
@@ -88,6 +88,13 @@ def ranked(name: str, values: dict[str, float], color: str = BLUE) -> Options:
     """A bar for each name, from the top down."""
     names = axis(data=list(values), inverse=True, axisLabel={"color": _INK, "interval": 0})
     return chart(axis(name), names, bars(name, list(values.values()), color=color, barMaxWidth=16))
+
+
+def labelled(options: Options) -> Options:
+    """The bars of `ranked`, each with its value written beside it."""
+    options["series"][0]["label"] = {"show": True, "position": "right", "color": _INK}
+    options["xAxis"]["boundaryGap"] = [0, 0.1]
+    return options
 
 
 def shaded(spans: Iterable[Sequence[float]], color: str) -> Options:

@@ -18,7 +18,7 @@ Row = dict[str, Any]
 
 ROWS = 50
 MOST_TRAILS = 150
-TRAIL_POINTS = 12
+TRAIL_POINTS = 36
 RECENT_MS = 30 * SECOND_MS
 LEGEND = {"Driving": BLUE, "Warning": AMBER, "Critical": RED, "Parked": GREY}
 _PER_DRIVER = ("signature", "profile")

@@ -56,10 +56,11 @@ def costs(log: TripLog) -> Options | None:
     if not log.summary or not log.summary.factors:
         return None
     factors = sorted(log.summary.factors.items(), key=lambda pair: -pair[1])
-    options = charts.ranked("", {title(name): round(points, 1) for name, points in factors}, charts.AMBER)
-    options["xAxis"] |= {"show": False, "max": max(factors[0][1] * 1.1, 10)}
-    options["series"][0] |= {"name": "Points", "label": {"show": True, "position": "right"}}
-    return options
+    options = charts.ranked(
+        "Points", {title(name): round(points, 1) for name, points in factors}, charts.AMBER
+    )
+    options["xAxis"] |= {"show": False, "name": "", "max": max(factors[0][1] * 1.1, 10)}
+    return charts.labelled(options)
 
 
 def _curve(log: TripLog, name: str, rows: np.ndarray, color: str, kind: str, y: Options) -> Options | None:

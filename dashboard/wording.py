@@ -34,7 +34,7 @@ def measure(alert: Alert) -> str:
 
 
 def number(value: float | None, form: str = "{:,.0f}") -> str:
-    return UNKNOWN if value is None else form.format(value)
+    return UNKNOWN if value is None or value != value else form.format(value)
 
 
 def counted(count: int, thing: str) -> str:
