@@ -6,7 +6,7 @@ import sys
 import typer
 
 from ..telemetry.errors import RoadpulseError
-from . import loss, models, rating, signature
+from . import drowsiness, loss, models, rating, signature
 from .dashboard import dashboard
 from .demo import demo
 from .replay import replay
@@ -30,6 +30,7 @@ app.command()(report)
 app.command()(worker)
 app.command()(tail)
 app.add_typer(signature.app, name="signature")
+app.add_typer(drowsiness.app, name="drowsiness")
 app.add_typer(rating.app, name="rating")
 app.add_typer(loss.app, name="loss")
 app.add_typer(models.app, name="models")

@@ -1,11 +1,12 @@
 """The sensor kernel: samples go into windows, and each finished second gives a row of features."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
 from ..telemetry.units import DAY_MS
-from . import windows
+from . import rhythm, windows
 from .gps_state import STEP
 from .kernel import Record, kernel, part, record
 
@@ -24,14 +25,27 @@ SECOND, BEGAN, ENDED, LATE, LEAPT = range(5)
 # `features` is a second's place in `Ticks.features`. `step` is filled from GPS, where `located`.
 TICK = record(ts_ms="i8", run="i8", step=STEP, what="i4", slot="i4", row="i4", features="i4", located="?")
 _COUNTS = record(ticks="i8", seconds="i8")
+_RHYTHMS = len(rhythm.FEATURES)
 
 
 class Ticks(NamedTuple):
-    """What happened, in order, and `features[second, window, statistic, channel]`."""
+    """What happened, in order, and `features[second, feature, channel]`."""
 
     ticks: np.ndarray
     features: np.ndarray
     counts: np.ndarray
+
+
+@functools.lru_cache(maxsize=64)
+def feature_names(windows_s: tuple[int, ...], channels: tuple[str, ...]) -> tuple[str, ...]:
+    """The names in a second's flattened features, such as `lane_offset_m:std_30s`."""
+    kinds = (*rhythm.FEATURES, *(f"{name}_{w}s" for w in windows_s for name in windows.STATISTICS))
+    return tuple(f"{channel}:{kind}" for kind in kinds for channel in channels)
+
+
+def blocks_shape(tiers: np.ndarray) -> tuple[int, int]:
+    """A vehicle's state for one channel: the open second, the windows' rings, and last its rhythm."""
+    return 1 + int(tiers["blocks"].sum()) + rhythm.BLOCKS, windows.BLOCK_ROWS
 
 
 def roll(
@@ -44,7 +58,7 @@ def roll(
 ) -> Ticks:
     """Run messages through their vehicles' windows. A message without samples can only end its session."""
     most = len(values) + 2 * len(messages)
-    shape = (len(tiers), len(windows.STATISTICS), blocks.shape[3])
+    shape = (_RHYTHMS + len(tiers) * len(windows.STATISTICS), blocks.shape[3])
     ticks, counts = np.empty(most + 3 * len(messages), TICK), np.zeros(1, _COUNTS)
     features = np.empty((len(values) // 6 + 16, *shape), np.float32)
     while True:
@@ -120,6 +134,7 @@ def _take(
         state.clock_ms, state.filling = ts_ms, True
         state.second = max(ts_ms // 1000, state.closed_second + 1)
         windows.add_sample(blocks, sample)
+        rhythm.add_sample(blocks[-rhythm.BLOCKS :], sample)
         if k == message.samples - 1:
             state.last_sum = _sum(sample)
     state.messages += 1
@@ -141,8 +156,11 @@ def _sum(sample: np.ndarray) -> float:
 @part
 def _close_second(state: Record, blocks: np.ndarray, tiers: np.ndarray, message: Record, out: Ticks) -> None:
     used = out.counts[0]
+    features, beat = out.features[used.seconds], blocks[-rhythm.BLOCKS :]
+    rhythm.close_second(beat, blocks[windows.OPEN_SECOND], state.second - state.closed_second)
+    rhythm.read(beat, features)
     windows.close_second(blocks, tiers, state.second, state.closed_second)
-    windows.read(blocks, tiers, out.features[used.seconds])
+    windows.read(blocks, tiers, features[_RHYTHMS:])
     state.closed_second, state.filling = state.second, False
     _tick(message, SECOND, (state.second + 1) * 1000, out).features = used.seconds
     used.seconds += 1

@@ -4,7 +4,6 @@ A window is made of blocks as long as the window before it, and the first of one
 multiples of their length, and the newest may be partly filled: the 30 s window of (5, 30) spans 26 to 30 s.
 """
 
-import functools
 import math
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -14,7 +13,7 @@ import numpy as np
 from .kernel import part, record
 
 STATISTICS = ("min", "max", "range", "mean", "std")
-MIN, MAX, RANGE, MEAN, STD = range(len(STATISTICS))
+MIN, MAX, RANGE, MEAN, STD = range(_STATISTICS := len(STATISTICS))
 
 # A block has these rows, and a column per channel. All zeros is an empty one.
 BLOCK_ROWS = 5
@@ -31,12 +30,6 @@ def tiers(windows_s: Sequence[int]) -> np.ndarray:
     shapes = [(long // short, short) for short, long in pairwise((1, *windows_s))]
     firsts = accumulate((blocks for blocks, _ in shapes), initial=OPEN_SECOND + 1)
     return np.array([(first, *shape) for first, shape in zip(firsts, shapes, strict=False)], TIER)
-
-
-@functools.lru_cache(maxsize=64)
-def feature_names(windows_s: tuple[int, ...], channels: tuple[str, ...]) -> tuple[str, ...]:
-    """The names of a flattened [window, statistic, channel] array."""
-    return tuple(f"{channel}:{name}_{w}s" for w in windows_s for name in STATISTICS for channel in channels)
 
 
 @part
@@ -63,17 +56,18 @@ def close_second(blocks: np.ndarray, tiers: np.ndarray, second: int, previous_se
 
 @part
 def read(blocks: np.ndarray, tiers: np.ndarray, features: np.ndarray) -> None:
-    """Fill `features[window, statistic, channel]`, NaN where there is no reading. No second may be open."""
+    """Fill `features[feature, channel]` window by window, NaN without a reading. No second may be open."""
     total = blocks[OPEN_SECOND]
     for w in range(len(tiers)):
         for block in range(tiers[w].first_block, tiers[w].first_block + tiers[w].blocks):
             _merge(total, blocks[block])
+        own = features[w * _STATISTICS :]
         for c in range(total.shape[1]):
             known = np.float32(0 if total[COUNT, c] > 0 else math.nan)
-            features[w, MIN, c], features[w, MAX, c] = total[LOW, c] + known, total[HIGH, c] + known
-            features[w, RANGE, c] = total[HIGH, c] - total[LOW, c] + known
-            features[w, MEAN, c] = total[CENTRE, c] + known
-            features[w, STD, c] = np.sqrt(total[SQUARES, c] / total[COUNT, c])
+            own[MIN, c], own[MAX, c] = total[LOW, c] + known, total[HIGH, c] + known
+            own[RANGE, c] = total[HIGH, c] - total[LOW, c] + known
+            own[MEAN, c] = total[CENTRE, c] + known
+            own[STD, c] = np.sqrt(total[SQUARES, c] / total[COUNT, c])
         clear(total)
 
 

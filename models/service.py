@@ -56,8 +56,12 @@ class Models:
 
     def get(self, name: str) -> Any:
         """The model of this name, or None."""
-        if name in self._served or not self.folders:
-            return self._served.get(name)
+        return self._served[name] if name in self._served else self.stored(name)
+
+    def stored(self, name: str) -> Any:
+        """The folders' model of this name, or None, even where a served one hides it."""
+        if not self.folders:
+            return None
         entry = self._cache.get(name)
         if entry is None or entry.epoch != self._epoch:
             self._bytes -= entry.size if entry else 0

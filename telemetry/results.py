@@ -39,10 +39,11 @@ class Alert(Result, gc=False):
 
 
 class Alertness(Result, gc=False):
-    """The second that ends at `ts_ms`."""
+    """The second that ends at `ts_ms`. `label_free` is a rule of thumb, given only while `untrained`."""
 
     p_drowsy: Number
     state: str
+    label_free: Number = None
 
 
 class Score(Result, gc=False):

@@ -1,69 +1,111 @@
-"""Trains the drowsiness model with River, from labelled feature rows."""
+"""Keeps the drowsiness model learning: a pupil learns, a frozen copy of it stands trial, and winners serve."""
+
+import dataclasses
+from typing import Any
 
 import msgspec
 import numpy as np
 
-from ...features.windows import feature_names
 from ...models.artifact import Artifact
-from ...models.drowsiness import CLIP
+from ...models.drowsiness import NAME, Drowsiness
 from ...models.service import Models
+from . import promotion
 from .labels import Labelled
+from .pupil import Pupil
+from .recent import Recent, Row, margins
 
-MIN_OF_EACH = 20
+CHUNK_ROWS = 100
+REHEARSALS = 2  # recent rows learned again for each new one, which breaks up long spells of one label
+_MOST_SENT = 50
+_ROLES = ("champion", "challenger", "pupil")
 
 
 class DrowsinessState(msgspec.Struct):
-    moments: dict[str, tuple[float, float, float]] = {}  # count, mean, variance
-    weights: dict[str, float] = {}
-    intercept: float = 0.0
-    drowsy: int = 0
-    alert: int = 0
+    """`chosen_at`, `trial_at` and `drift_at` are counts of examples."""
+
+    examples: int = 0
+    chosen_at: int = 0
+    trial_at: int = 0
+    drift_at: int = 0
+    drifts: int = 0
+    promotions: int = 0
+    seen: dict[str, str] = {}  # the version last found in service, and in the folders
+    sent: list[str] = []  # the learner's own versions, from the one in service on
+    artifacts: dict[str, bytes] = {}
 
 
 class DrowsinessLearner:
     def __init__(self, models: Models) -> None:
-        self._state = DrowsinessState()
+        self._models, self._state, self._recent = models, DrowsinessState(), Recent()
+        self._roles: dict[str, Any] = dict.fromkeys(_ROLES)
+        self.shelf = self._recent.shelf
 
     def learn(self, labelled: list[Labelled]) -> list[Artifact]:
-        if not labelled:
+        """Return the model to put in service, if that has changed."""
+        hidden = self._follow_user()
+        champion = self._roles["champion"]
+        for start in range(0, len(labelled), CHUNK_ROWS):
+            self._learn(labelled[start : start + CHUNK_ROWS])
+        if self._roles["champion"] is champion and not hidden:
             return []
-        from river import linear_model, optim, preprocessing
+        self._state.sent = [*self._state.sent[-_MOST_SENT:], self._roles["champion"].version]
+        return [self._roles["champion"].artifact]
 
-        state, scaler = self._state, preprocessing.StandardScaler()
-        model = linear_model.LogisticRegression(optim.SGD(0.003), intercept_init=state.intercept)
-        for name, (count, mean, variance) in state.moments.items():
-            scaler.counts[name], scaler.means[name], scaler.vars[name] = int(count), mean, variance
-            model._weights[name] = state.weights.get(name, 0.0)
-        for example, drowsy in labelled:
-            values = np.frombuffer(example.row, "<f4").tolist()
-            row = {
-                name: x
-                for name, x in zip(feature_names(example.windows_s, example.channels), values, strict=True)
-                if x == x
-            }
-            scaler.learn_one(row)
-            model.learn_one(
-                {name: min(max(z, -CLIP), CLIP) for name, z in scaler.transform_one(row).items()}, drowsy
-            )
-            state.drowsy, state.alert = state.drowsy + drowsy, state.alert + (not drowsy)
-        state.moments = {
-            name: (count, scaler.means[name], scaler.vars[name]) for name, count in scaler.counts.items()
-        }
-        state.weights, state.intercept = dict(model.weights), model.intercept
-        if min(state.drowsy, state.alert) < MIN_OF_EACH:
-            return []
-        names = sorted(state.moments)
-        _, means, variances = np.array([state.moments[name] for name in names]).T
-        arrays = {
-            "means": means,
-            "scales": np.divide(1, np.sqrt(variances), out=np.zeros(len(names)), where=variances > 0),
-            "weights": np.array([state.weights.get(name, 0.0) for name in names]),
-            "intercept": np.array([state.intercept]),
-        }
-        return [Artifact("drowsiness", names, {"examples": state.drowsy + state.alert}, arrays=arrays)]
+    def metrics(self) -> dict[str, float | None]:
+        """Counts, and how the model in service did on recent rows before it could learn from them."""
+        counts = {name: getattr(self._state, name) for name in ("examples", "drifts", "promotions")}
+        return counts | self._recent.metrics()
+
+    def _follow_user(self) -> bool:
+        """Start again from a model that someone else put in service. True if one of ours still hides it."""
+        state, serving, hidden = self._state, self._models.get(NAME), False
+        for source, model in (("service", serving), ("folders", self._models.stored(NAME))):
+            if model is None or model.version == state.seen.get(source):
+                continue
+            state.seen[source] = model.version
+            if model.version in state.sent:
+                del state.sent[: state.sent.index(model.version)]
+            else:
+                self._roles = {"champion": model, "challenger": None, "pupil": model}
+                state.sent, state.chosen_at, hidden = [model.version], 0, model is not serving
+        return hidden
+
+    def _learn(self, labelled: list[Labelled]) -> None:
+        state, roles, recent = self._state, self._roles, self._recent
+        served = margins(roles["champion"], [example for example, _ in labelled]).tolist()
+        rows = [Row(*pair, margin) for pair, margin in zip(labelled, served, strict=True)]
+        recent.add(rows, state.examples)
+        state.examples += len(rows)
+        self._judge()
+
+        pupil, both = Pupil(roles["pupil"]), promotion.has_both(recent.rows)
+        if both and state.examples - state.chosen_at >= len(recent.rows) // 4:
+            state.chosen_at = state.examples
+            pupil.choose_features(recent.rows)
+        rng = np.random.default_rng(state.examples)
+        lesson = rows + [recent.rows[i] for i in rng.integers(len(recent.rows), size=REHEARSALS * len(rows))]
+        pupil.learn([lesson[i] for i in rng.permutation(len(lesson))], reweigh_trees=both)
+        roles["pupil"] = Drowsiness(pupil.artifact())
+        if roles["challenger"] is None and roles["pupil"].features:
+            roles["challenger"], state.trial_at = roles["pupil"], state.examples
+
+    def _judge(self) -> None:
+        state, roles, recent = self._state, self._roles, self._recent
+        trial = recent.rows[state.trial_at - state.examples :]
+        if roles["challenger"] is None or not promotion.is_over(trial, state.examples):
+            return
+        challenger, roles["challenger"] = roles["challenger"], None
+        if promotion.wins(challenger, roles["champion"], recent.rows, len(trial)):
+            state.promotions += 1
+            roles["champion"] = Drowsiness(dataclasses.replace(challenger.artifact, metrics=self.metrics()))
+        if recent.forget_before_drift(state.examples - state.drift_at):
+            state.drifts, state.drift_at, state.chosen_at = state.drifts + 1, state.examples, 0
 
     def state(self) -> DrowsinessState:
-        return self._state
+        artifacts = {role: model.artifact.to_bytes() for role, model in self._roles.items() if model}
+        return msgspec.structs.replace(self._state, artifacts=artifacts)
 
     def restore(self, state: DrowsinessState) -> None:
-        self._state = state
+        stored = {role: Drowsiness(Artifact.from_bytes(data)) for role, data in state.artifacts.items()}
+        self._state, self._roles = state, dict.fromkeys(_ROLES) | stored
+        self._recent.reload()

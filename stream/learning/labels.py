@@ -5,6 +5,7 @@ from collections import defaultdict
 
 import msgspec
 
+from ...features.vigilance import EXAMPLE_EVERY_MS
 from ...telemetry.messages import DrowsinessFeedback
 from ...telemetry.results import SensorExample
 from ...telemetry.units import HOUR_MS
@@ -13,6 +14,7 @@ from ..state import Shelf
 HORIZON_MS = 12 * HOUR_MS  # how late feedback may be, on its vehicle's clock
 MAX_EXAMPLE_BYTES = 128 * 2**20
 MAX_SPANS = 100_000
+LAST_MS = 100
 
 _decode_example = msgspec.msgpack.Decoder(SensorExample).decode
 _decode_span = msgspec.msgpack.Decoder(DrowsinessFeedback).decode
@@ -29,9 +31,7 @@ class Labels:
 
     def reindex(self) -> None:
         """Index by vehicle what is on the shelves."""
-        self._waiting: dict[str, dict[int, bool]] = defaultdict(
-            dict
-        )  # each row's time, and if it was alerting
+        self._waiting: dict[str, dict[int, bool]] = defaultdict(dict)  # by time: was the row alerting?
         self._ahead: dict[str, dict[int, DrowsinessFeedback]] = defaultdict(dict)
         for example in map(_decode_example, self._examples.items.values()):
             self._waiting[example.vehicle_id][example.ts_ms] = example.alerting
@@ -58,9 +58,8 @@ class Labels:
 
     def add_span(self, span: DrowsinessFeedback) -> None:
         vehicle_id, waiting = span.vehicle_id, list(self._waiting.get(span.vehicle_id, ()))
-        for ts_ms in waiting:
-            if _covers(span, ts_ms):
-                self._labelled.append((_decode_example(self._take_example(vehicle_id, ts_ms)), span.drowsy))
+        for ts_ms in [ts_ms for ts_ms in waiting if _covers(span, ts_ms)] or _row_beside(span, waiting):
+            self._labelled.append((_decode_example(self._take_example(vehicle_id, ts_ms)), span.drowsy))
         if not waiting or waiting[-1] <= span.to_ms:  # rows that it covers may be on their way
             self._ahead[vehicle_id][span.from_ms] = span
             self._spans.put((vehicle_id, span.from_ms), msgspec.msgpack.encode(span))
@@ -90,7 +89,20 @@ class Labels:
 
 def _covers(span: DrowsinessFeedback, ts_ms: int) -> bool:
     """A row's time is the end of its last second, so the label that counts is that of its last 100 ms."""
-    return span.from_ms <= ts_ms - 100 <= span.to_ms
+    return span.from_ms <= ts_ms - LAST_MS <= span.to_ms
+
+
+def _row_beside(span: DrowsinessFeedback, waiting: list[int]) -> list[int]:
+    """A lone span that falls between two rows, such as a click on an alert, labels the nearer.
+
+    In a steady flow of spans, the row before has its label already, and the row after will get its own.
+    """
+    before_ms = (span.to_ms + LAST_MS) // EXAMPLE_EVERY_MS * EXAMPLE_EVERY_MS
+    if before_ms not in waiting:
+        return []
+    after_ms = before_ms + EXAMPLE_EVERY_MS
+    later = after_ms in waiting and after_ms - span.to_ms < span.from_ms - before_ms
+    return [after_ms if later else before_ms]
 
 
 def _unindex(index: dict[str, dict], vehicle_id: str, ts_ms: int) -> None:

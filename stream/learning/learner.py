@@ -28,7 +28,8 @@ class Learner(Stateful):
     def __init__(self, models: Models) -> None:
         self._labels, self._profiles, self._weather = Labels(), Profiles(models), WeatherDesk()
         self.drowsiness = DrowsinessLearner(models)
-        self.shelves = self._labels.shelves | self._profiles.shelves | {"weather": self._weather.shelf}
+        self.shelves = self._labels.shelves | self._profiles.shelves
+        self.shelves |= {"weather": self._weather.shelf, "recent": self.drowsiness.shelf}
 
     def add_examples(self, examples: Iterable[SensorExample | TripExample]) -> None:
         for example in examples:

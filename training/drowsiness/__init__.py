@@ -1,0 +1,1 @@
+"""Training and evaluating the drowsiness model, and the study of simpler methods beside it."""
