@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -33,13 +33,11 @@ def simulate(
 
     if bool(out) == bool(broker) or (broker and layout != "jsonl"):
         raise RoadpulseError("give either --out DIR or, with no --layout, --broker HOST:PORT")
-    scenario = {"seed": seed, "day": day, "channels": channels, "packed": packed}
+    scenario: dict[str, Any] = {"seed": seed, "day": day, "channels": channels, "packed": packed}
     if out is None:
         pace = parse_speed(speed)
-        live = {"start_ms": int(time.time()) * 1000} if pace == 1 else {}
-        play_to_kafka(
-            Fleet(vehicles, minutes, **scenario, **live), pace, load_settings(config, broker=broker)
-        )
+        scenario |= {"start_ms": int(time.time()) * 1000} if pace == 1 else {}
+        play_to_kafka(Fleet(vehicles, minutes, **scenario), pace, load_settings(config, broker=broker))
         return
     if layout == "axa":
         write_axa(out, vehicles, 200 if trips is None else trips, seed)

@@ -82,9 +82,7 @@ def identify(
 ) -> np.ndarray:
     """Check the records' times and keys, fill in whose they are, and return which of them to keep."""
     batch, messages, rows = decoded
-    run, received_ms = (
-        column[rows] if np.ndim(column) else column for column in (batch.run, batch.received_ms)
-    )  # type: ignore
+    run, received_ms = (c if isinstance(c, int) else c[rows] for c in (batch.run, batch.received_ms))
     ts_ms = records["ts_ms"]
     faults = [
         (

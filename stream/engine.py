@@ -14,7 +14,7 @@ from ..telemetry.results import Results
 from ..telemetry.settings import Settings
 from .batch import Batch
 from .decode import Decoded, decode_gps
-from .decode_sensors import SensorDecoder
+from .decode_sensors import decode_sensors
 from .driving import Driving
 from .fleet import Fleet, Vehicle
 from .scoring import Scoring
@@ -54,18 +54,15 @@ class Engine(Stateful):
         fleet.add_column("heard_ms", np.int64)
         self.tracks, self._departed = Tracks(fleet), Shelf()
         self.shelves = {"tracks": self.tracks.shelf, "departed": self._departed}
-        self._sensor_decoder = SensorDecoder(fleet)
         self._driving = Driving(settings, models, fleet, self.tracks)
-        self._sensing = Sensing(settings, models, fleet)
+        self.sensing = Sensing(settings, models, fleet)
         self._scoring = Scoring(settings, models, fleet, self.tracks)
 
     def process(self, gps: Batch = NO_GPS, sensors: Batch = NO_SENSORS, now_ms: int = 0) -> Results:
         """Take the next messages. `now_ms`, the time of day, only decides which alerts are `stale`."""
         out = Results()
         fixes = decode_gps(gps, self._slots_of, out.rejects) if gps.values else _NO_FIXES
-        samples = (
-            self._sensor_decoder.decode(sensors, self._slots_of, out.rejects) if sensors.values else None
-        )
+        samples = decode_sensors(sensors, self.fleet, self._slots_of, out.rejects) if sensors.values else None
         self._run(fixes, samples, now_ms, out)
         return out
 
@@ -75,7 +72,7 @@ class Engine(Stateful):
         stale_before_ms = now_ms - round(self.settings.stale_s * 1000)
         trace = self._driving.follow(*fixes, stale_before_ms, self.clock_ms, out)
         if samples:
-            self._sensing.sense(*samples, trace, stale_before_ms, out)
+            self.sensing.sense(*samples, trace, stale_before_ms, out)
         if len(trace.reports):
             self._scoring.score(trace.reports, stale_before_ms, out)
         if len(trace.chunks) or out.tracks:
@@ -148,6 +145,7 @@ class Engine(Stateful):
             )
         self._departed.trim(MOST_DEPARTED)
         self.fleet.release(slots)
+        self.fleet.drop_unused_channels()
 
     def core(self) -> bytearray:
         return pack(

@@ -1,5 +1,7 @@
 """The engine's vehicles. Each has a slot: a row in every column of state, and a small object for its names."""
 
+from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -7,7 +9,7 @@ from msgspec import Struct, field
 
 from ..models.trip_score import Profile
 from ..telemetry.errors import StateError
-from ..telemetry.messages import Gps
+from ..telemetry.messages import MAX_CHANNELS, Gps
 from ..telemetry.results import Alert
 from .state import Column
 
@@ -66,7 +68,7 @@ class Fleet:
         self._columns: dict[str, np.ndarray] = {}
         self._by_channel: list[str] = []
         self._free: list[int] = []
-        self._capacity = 8
+        self._capacity, self._crowded = 8, False
 
     def __getitem__(self, column: str) -> np.ndarray:
         return self._columns[column]
@@ -75,10 +77,26 @@ class Fleet:
         self._columns[name] = np.zeros((self._capacity, *shape, *[len(self.channels)] * by_channel), dtype)
         self._by_channel += [name] * by_channel
 
-    def add_channels(self, names: list[str]) -> None:
-        self.channels += tuple(names)
-        for name in self._by_channel:
+    def make_room_for(self, channels: Sequence[str]) -> bool:
+        """Add those of these channels that are new, unless that makes too many."""
+        new = (
+            () if channels == self.channels else tuple(name for name in channels if name not in self.channels)
+        )
+        if len(self.channels) + len(new) > MAX_CHANNELS:
+            self._crowded = True
+            return False
+        self.channels += new
+        for name in self._by_channel if new else ():
             self._grow(name, (*self[name].shape[:-1], len(self.channels)))
+        return True
+
+    def drop_unused_channels(self) -> None:
+        """Once a channel has been refused, free those that left with their vehicles."""
+        if self._crowded:
+            axes = {name: tuple(range(self[name].ndim - 1)) for name in self._by_channel}
+            used = np.any([self[name].any(axis=axis) for name, axis in axes.items()], axis=0)
+            self.channels, self._crowded = tuple(compress(self.channels, used)), False
+            self._columns |= {name: np.ascontiguousarray(self[name][..., used]) for name in axes}
 
     def admit(self, vehicle: Vehicle) -> int:
         if not self._free:
@@ -113,7 +131,7 @@ class Fleet:
             raise StateError(
                 f"the stored state has the columns {sorted(columns)}, not {sorted(self._columns)}"
             )
-        self.add_channels(channels)
+        self.make_room_for(channels)
         self._reserve(len(vehicles))
         self.vehicles, self.slots = vehicles, {vehicle.id: slot for slot, vehicle in enumerate(vehicles)}
         for name, column in self._columns.items():

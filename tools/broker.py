@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
@@ -43,9 +44,18 @@ def free_port() -> int:
 
 
 class Broker:
-    """A node that keeps its data in `folder`. `secure` adds a SASL_SSL listener, given its properties."""
+    """A node that keeps its data in `folder`.
 
-    def __init__(self, folder: Path, port: int | None = None, secure: dict[str, str] | None = None) -> None:
+    `secure` adds a SASL_SSL listener, given its properties; `storage` holds more arguments for formatting.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        port: int | None = None,
+        secure: dict[str, str] | None = None,
+        storage: Sequence[str] = (),
+    ) -> None:
         fetch_jars()
         self.folder, self.port, self.secure_port = folder, port or free_port(), free_port()
         self.address = f"127.0.0.1:{self.port}"
@@ -76,8 +86,10 @@ class Broker:
         self.config = folder / "server.properties"
         self.config.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
         if not (folder / "data").exists():
-            storage = ["format", "--cluster-id", "cm9hZHB1bHNlLWxvY2FsAA", "--config", str(self.config)]
-            subprocess.run([*_java("kafka.tools.StorageTool"), *storage], check=True, capture_output=True)
+            format_ = ["format", "--cluster-id", "cm9hZHB1bHNlLWxvY2FsAA", "--config", str(self.config)]
+            subprocess.run(
+                [*_java("kafka.tools.StorageTool"), *format_, *storage], check=True, capture_output=True
+            )
 
     def start(self) -> None:
         log = self.folder / "kafka.log"

@@ -11,6 +11,7 @@ import msgspec
 
 from ...telemetry.messages import Feedback, Gps, Sensors
 from ...telemetry.settings import Settings
+from ...telemetry.units import SECOND_MS
 from .client import connected, new_producer, partition_of, send_all
 from .topics import ensure_topics
 
@@ -41,27 +42,28 @@ async def _feed(settings: Settings, frames: Iterable["pl.DataFrame"], fast: bool
     import polars as pl
 
     partitions, counts, sent_ms = await ensure_topics(settings), Counter[str](), 0
-    headers = [(REPLAY_HEADER, b"%d%s" % (secrets.randbits(48) + 1, b" fast" * fast))]
+    run = b"%d" % (secrets.randbits(48) + 1)
     unended: dict[tuple[str, str], bool] = {}
 
-    async def send(frame: pl.DataFrame) -> None:
-        """A frame's messages share a timestamp, by which a worker keeps the topics abreast."""
+    async def send(frame: pl.DataFrame, fast: bool) -> None:
+        """A frame's messages share a timestamp, by which workers keep the topics abreast. GPS is stored first."""
         nonlocal sent_ms
-        sent_ms, acks = max(time.time_ns() // 10**6, sent_ms + 1), []
-        for (topic,), own in frame.partition_by("topic", as_dict=True).items():
+        sent_ms, headers = max(time.time_ns() // 10**6, sent_ms + 1), [(REPLAY_HEADER, run + b" fast" * fast)]
+        for (topic,), own in sorted(frame.partition_by("topic", as_dict=True).items()):
             places = {key: partition_of(key.encode(), partitions[topic]) for key in own["key"].unique()}
             placed = own.with_columns(
                 pl.col("key").cast(pl.Binary), place=pl.col("key").replace_strict(places)
             )
+            acks = []
             for (place,), part in placed.partition_by("place", as_dict=True).items():
                 records = zip(part["key"].to_list(), part["value"].to_list(), strict=True)
                 acks += await send_all(producer, settings.prefix + topic, place, records, headers, sent_ms)
-        await asyncio.wait_for(asyncio.gather(*acks), ACK_S)
+            await asyncio.wait_for(asyncio.gather(*acks), ACK_S)
 
     async with connected(new_producer(settings), settings) as producer:
         try:
             for frame in frames:
-                await send(frame)
+                await send(frame, fast or frame["due_ms"][-1] - frame["due_ms"][0] > SECOND_MS)
                 counts.update(dict(frame["topic"].value_counts().iter_rows()))
                 lasts = frame.filter(pl.col("topic") != "feedback").unique(["topic", "key"], keep="last")
                 for topic, key, value in lasts.select("topic", "key", "value").iter_rows():
@@ -71,7 +73,7 @@ async def _feed(settings: Settings, frames: Iterable["pl.DataFrame"], fast: bool
                         unended[topic, key] = True
         finally:
             if endings := [(topic, key, _ending(topic, key, sent_ms)) for topic, key in unended]:
-                await send(pl.DataFrame(endings, ["topic", "key", "value"], orient="row"))
+                await send(pl.DataFrame(endings, ["topic", "key", "value"], orient="row"), fast)
     return counts
 
 

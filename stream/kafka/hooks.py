@@ -1,6 +1,7 @@
 """Every use of Faust's private hooks. Its per-message path costs 30 times the engine's, so agents get whole fetches."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 from itertools import count
@@ -38,6 +39,8 @@ def new_app(settings: Settings, reader: Reader) -> faust.App:
     """
 
     class Thread(driver.AIOKafkaConsumerThread):
+        logger = driver.logger
+
         def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
             self._assignor = self.app.assignor
             return new_consumer(
@@ -52,6 +55,8 @@ def new_app(settings: Settings, reader: Reader) -> faust.App:
             )
 
     class Consumer(driver.Consumer):
+        logger = driver.logger
+
         def _new_consumer_thread(self) -> Thread:
             return Thread(self, loop=self.loop, beacon=self.beacon)
 
@@ -100,6 +105,8 @@ def new_app(settings: Settings, reader: Reader) -> faust.App:
     Transport.Consumer = Consumer
 
     class App(faust.App):
+        logger = logging.getLogger("faust.app")
+
         class BootStrategy(faust.App.BootStrategy):
             enable_kafka_producer = enable_web = enable_sensors = False
 
@@ -154,7 +161,7 @@ async def _fetch(
         or subscriptions.reassignment_in_progress
         or not (asked := wanted.keys() & assignment.tps)
     ):
-        consumer._coordinator.check_errors()
+        await consumer.getmany(TopicPartition("", 0))  # which raises what the coordinator could not get past
         await asyncio.sleep(POLL_S)
         return {}
     states = {tp: assignment.state_value(tp) for tp in asked}

@@ -44,7 +44,6 @@ class Mirror:
         first = (await self._consumer.beginning_offsets([self._partition]))[self._partition]
         async for record in read_range(self._consumer, self._partition, first):
             self._apply([record])
-        self._consumer.seek(self._partition, await self._consumer.position(self._partition))
 
     async def follow(self, changed: Callable[[], None]) -> None:
         while True:

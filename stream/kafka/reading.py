@@ -74,11 +74,10 @@ async def worker_progress(settings: Settings) -> Progress:
 async def read_range(
     consumer: AIOKafkaConsumer, partition: TopicPartition, start: int, stop: int | None = None
 ) -> AsyncIterator[ConsumerRecord]:
-    """The records from `start` to before `stop`, by default the present end."""
+    """The records from `start` to before `stop`, by default the present end. The consumer is left there."""
     consumer.assign([partition])
     consumer.seek(partition, start)
-    if stop is None:
-        stop = (await consumer.end_offsets([partition]))[partition]
+    stop = int((await consumer.end_offsets([partition]))[partition]) if stop is None else stop
     while await consumer.position(partition) < stop:
         async with asyncio.timeout(3 * LOST_AFTER_S):
             before, fetched = await consumer.position(partition), []
@@ -89,6 +88,7 @@ async def read_range(
         for record in fetched:
             if record.offset < stop:
                 yield record
+    consumer.seek(partition, stop)
 
 
 def stored_tracks(settings: Settings) -> Iterator[StoredTrack]:

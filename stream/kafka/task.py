@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -85,7 +85,7 @@ class Task:
             elif topic != "examples" or self.settings.learn:
                 self.send(topic, partition % self.context.partitions[topic], encoded)
 
-    def send(self, topic: str, partition: int, records: list[Record]) -> None:
+    def send(self, topic: str, partition: int, records: Sequence[Record]) -> None:
         self._unsent[topic, partition] += records
 
     def send_at_once(self, topic: str, **record: Any) -> None:

@@ -93,7 +93,7 @@ class Worker:
                     )
                 )
 
-    async def _on_assigned(self, _: Any, assigned: set[Any], **__: Any) -> None:
+    async def _on_assigned(self, _: Any, assigned: set[Any], *__: Any, **___: Any) -> None:
         """A task stays in memory only if no other worker can have owned it in between."""
         async with self._lock:
             makers = {
