@@ -139,6 +139,9 @@ class Cluster:
 
     def wait_for(self, topic, count=1, where=lambda _: True):
         def enough():
+            assert not self.workers or self.workers[-1].process.poll() is None, self.workers[
+                -1
+            ].log.read_text()
             records = [record for record in self.read(topic) if where(record)]
             return records if len(records) >= count else None
 

@@ -17,6 +17,9 @@ from .client import new_consumer
 from .inbox import Fetch
 from .reading import group_of
 
+# Faust logs each service under the module of its class.
+logging.getLogger(__name__).setLevel(logging.WARNING)
+
 POLL_S = 0.05
 FRESH_MS = 2000  # how long the broker's word on the end of a log counts
 
@@ -39,8 +42,6 @@ def new_app(settings: Settings, reader: Reader) -> faust.App:
     """
 
     class Thread(driver.AIOKafkaConsumerThread):
-        logger = driver.logger
-
         def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
             self._assignor = self.app.assignor
             return new_consumer(
@@ -55,8 +56,6 @@ def new_app(settings: Settings, reader: Reader) -> faust.App:
             )
 
     class Consumer(driver.Consumer):
-        logger = driver.logger
-
         def _new_consumer_thread(self) -> Thread:
             return Thread(self, loop=self.loop, beacon=self.beacon)
 
@@ -105,8 +104,6 @@ def new_app(settings: Settings, reader: Reader) -> faust.App:
     Transport.Consumer = Consumer
 
     class App(faust.App):
-        logger = logging.getLogger("faust.app")
-
         class BootStrategy(faust.App.BootStrategy):
             enable_kafka_producer = enable_web = enable_sensors = False
 
