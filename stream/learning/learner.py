@@ -22,12 +22,13 @@ _decode_feedback = msgspec.json.Decoder(Feedback).decode
 class _Core(msgspec.Struct):
     fleet: FleetState
     drowsiness: DrowsinessState
+    labelled: int
 
 
 class Learner(Stateful):
     def __init__(self, models: Models) -> None:
         self._labels, self._profiles, self._weather = Labels(), Profiles(models), WeatherDesk()
-        self.drowsiness = DrowsinessLearner(models)
+        self.drowsiness, self._labelled = DrowsinessLearner(models), 0
         self.shelves = self._labels.shelves | self._profiles.shelves
         self.shelves |= {"weather": self._weather.shelf, "recent": self.drowsiness.shelf}
 
@@ -54,17 +55,20 @@ class Learner(Stateful):
 
     def learn(self) -> list[Artifact]:
         """Learn from what has come, and return the models that changed. Hosts checkpoint only after this."""
-        return [
-            *self.drowsiness.learn(self._labels.take()),
-            *self._profiles.publish(),
-            *self._weather.publish(),
-        ]
+        labelled = self._labels.take()
+        self._labelled += len(labelled)
+        return [*self.drowsiness.learn(labelled), *self._profiles.publish(), *self._weather.publish()]
+
+    def counts(self) -> dict[str, int]:
+        """How much it has learned from, in all."""
+        fleet = self._profiles.fleet
+        return {"examples": self._labelled, "trips": fleet.trips, "ratings": fleet.ratings}
 
     def core(self) -> bytearray:
-        return pack(_Core(self._profiles.fleet, self.drowsiness.state()))
+        return pack(_Core(self._profiles.fleet, self.drowsiness.state(), self._labelled))
 
     def restore_core(self, core: bytes | bytearray) -> None:
         stored = unpack(core, _Core)
-        self._profiles.fleet = stored.fleet
+        self._profiles.fleet, self._labelled = stored.fleet, stored.labelled
         self.drowsiness.restore(stored.drowsiness)
         self._labels.reindex()
