@@ -85,6 +85,7 @@ def test_nested_intercepts_belong_to_their_outer_level(policies):
 @pytest.mark.parametrize("select", ["stepwise", "tree"])
 def test_selection_keeps_causes_and_drops_noise_and_copies(policies, select):
     table = policies.with_columns(months=12 * pl.col("age"), plan=pl.col("cover") + "er")
+    table = table.with_columns(pl.when(pl.col("noise").abs() > 0.01).then("noise"))
     fit = fitted(table, "loss ~ age + months + noise + size + colour + cover + plan", select=select)
     assert fit.model.columns == ["age", "size", "cover"]
     assert fit.notes[0] == "dropped as redundant: months, plan"

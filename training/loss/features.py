@@ -13,6 +13,7 @@ from .settings import Settings
 
 RIDGE = "(coefficients)"
 MIN_VALUES_TO_BEND = 5
+MAX_TERMS_TO_BEND = 50  # a spline has seven columns, and a fit's time grows with their square
 MAX_BINS = 6
 IMPUTED_FROM = 5
 
@@ -38,10 +39,11 @@ def learn_numbers(terms: Terms, settings: Settings) -> None:
 
 
 def blocks(terms: Terms, portfolio: Portfolio, settings: Settings) -> list[Block]:
+    if settings.numbers == "spline" and len(terms.formula.terms) > MAX_TERMS_TO_BEND:
+        settings = replace(settings, numbers="linear")
     made = [block for term in terms.formula.terms for block in _shaped(terms, term, portfolio, settings)]
-    for column in dict.fromkeys(
-        number.column for number in terms.numbers.values() if number.fill is not None
-    ):
+    filled = {number.column for number in terms.numbers.values() if number.fill is not None}
+    for column in filter(filled.__contains__, terms.formula.columns):
         gap = Gap(column)
         if settings.method == "shrunk" and gap.matrix(terms.rows).any():
             made.append(Block(Term([gap]), [f"missing({column})"], RIDGE))

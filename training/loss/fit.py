@@ -37,21 +37,7 @@ def fit_usable(portfolio: Portfolio, formula: Formula, settings: Settings, notes
         blurred -= {one.column for term in formula.terms for one in term if one.shape in ("factor", "offset")}
         sample = sample.jittered(sorted(blurred), settings.jitter, rng)
         terms = replace(terms, rows=Rows(sample.table))
-    blocks, family = (
-        features.blocks(terms, sample, settings),
-        Tweedie(sample.loss, sample.weight, settings.power or 1.5),
-    )
-    while True:
-        design = Design(terms, blocks)
-        solution = _solve(design, family, settings)
-        if settings.method == "ml" or not (weak := selection.unsupported(design, solution)):
-            break
-        notes += [
-            f"{':'.join(group)} differs no more than by chance, so its intercepts are 0" for group in weak
-        ]
-        terms.formula = replace(
-            terms.formula, groups=tuple(one for one in terms.formula.groups if one not in weak)
-        )
+    design, solution = _supported(terms, sample, settings, notes)
     fit = design.fit(solution)
 
     if settings.method == "shrunk" or settings.cap < 1 or settings.downsample < 1:
@@ -61,9 +47,7 @@ def fit_usable(portfolio: Portfolio, formula: Formula, settings: Settings, notes
         fit.model.intercept += float(np.log(portfolio.amount.sum() / (portfolio.weight @ np.exp(margin))))
         fit.coefficients["(Intercept)"] = fit.model.intercept
     if fit.curve_sd.get(features.RIDGE, 1) < MIN_SD:
-        notes.append(
-            "the fixed terms explain no more than chance, so their coefficients are shrunk to about 0"
-        )
+        notes.append("the fixed terms explain no more than chance, so they are shrunk to about 0")
     fit.model.exposure = portfolio.exposure
     fit.random_sd = {":".join(group): 0.0 for group in formula.groups} | fit.random_sd
     return replace(fit, rows=len(portfolio.loss), notes=notes + _claimless(design, sample))
@@ -102,6 +86,19 @@ def _selected(sample: Portfolio, formula: Formula, settings: Settings, notes: li
     return terms
 
 
+def _supported(
+    terms: Terms, sample: Portfolio, settings: Settings, notes: list[str]
+) -> tuple[Design, Solution]:
+    """Fit, and fit again without the groups whose intercepts would only add noise."""
+    design = Design(terms, features.blocks(terms, sample, settings))
+    solution = _solve(design, Tweedie(sample.loss, sample.weight, settings.power or 1.5), settings)
+    if settings.method == "ml" or not (weak := selection.unsupported(design, solution)):
+        return design, solution
+    notes += [f"{':'.join(group)} differs no more than by chance, so its intercepts are 0" for group in weak]
+    groups = tuple(group for group in terms.formula.groups if group not in weak)
+    return _supported(replace(terms, formula=replace(terms.formula, groups=groups)), sample, settings, notes)
+
+
 def _solve(design: Design, family: Tweedie, settings: Settings) -> Solution:
     if settings.method == "ml":
         estimates = ("dispersion",) if settings.power else ("dispersion", "power")
@@ -129,8 +126,6 @@ def _claimless(design: Design, sample: Portfolio) -> list[str]:
             case [Factor(columns, levels) as factor]:
                 seen = set(factor.codes(claims).tolist())
                 names += [f"{columns[0]}{level}" for code, (level,) in enumerate(levels) if code not in seen]
-    return (
-        [f"separation: no claims in {', '.join(names)}; only shrinkage gives such a level a price"]
-        if names
-        else []
-    )
+    if not names:
+        return []
+    return [f"separation: no claims in {', '.join(names)}; only shrinkage gives such a level a price"]
