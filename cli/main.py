@@ -9,10 +9,13 @@ from ..telemetry.errors import RoadpulseError
 from . import drowsiness, loss, models, rating, signature
 from .dashboard import dashboard
 from .demo import demo
+from .edge import edge
 from .replay import replay
 from .report import report
+from .schema import schema
 from .simulate import simulate
 from .tail import tail
+from .webhook import webhook
 from .worker import worker
 
 app = typer.Typer(
@@ -28,7 +31,10 @@ app.command()(simulate)
 app.command()(dashboard)
 app.command()(report)
 app.command()(worker)
+app.command()(edge)
 app.command()(tail)
+app.command()(webhook)
+app.command()(schema)
 app.add_typer(signature.app, name="signature")
 app.add_typer(drowsiness.app, name="drowsiness")
 app.add_typer(rating.app, name="rating")

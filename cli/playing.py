@@ -12,14 +12,19 @@ from rich.progress import Progress
 from ..models.service import Models
 from ..replay.pacing import paced
 from ..replay.recording import Recording
+from ..stream.files import Format, ResultFiles
 from ..telemetry.results import PUBLIC_TOPICS
 from ..telemetry.settings import Settings
 
 
 def play_to_files(
-    recording: Recording, speed: float | None, settings: Settings, models: Models, folder: Path
+    recording: Recording,
+    speed: float | None,
+    settings: Settings,
+    models: Models,
+    folder: Path,
+    format_: Format = "jsonl",
 ) -> None:
-    from ..stream.files import ResultFiles
     from ..stream.local import LocalHost
 
     host, counts, reasons, started = (
@@ -28,7 +33,7 @@ def play_to_files(
         Counter[str](),
         time.monotonic(),
     )
-    with ResultFiles(folder) as files:
+    with ResultFiles(folder, format_) as files:
         for results in host.play(_shown(recording, speed)):
             files.write(results)
             counts.update({topic: len(records) for topic, records in results.by_topic()})
@@ -40,7 +45,7 @@ def play_to_files(
             if topic == "rejects"
             else ""
         )
-        print(f"{counts[topic]:>12,}  {folder / topic}.jsonl" + (f"  ({why})" if why else ""))
+        print(f"{counts[topic]:>12,}  {folder / topic}.{format_}" + (f"  ({why})" if why else ""))
 
 
 def play_to_kafka(recording: Recording, speed: float | None, settings: Settings) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Option
@@ -17,6 +17,9 @@ def replay(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Run the engine here; write DIR/<topic>.jsonl.")
     ] = None,
+    format_: Annotated[
+        Literal["jsonl", "parquet"], Option("--format", help="Of the files in --out.")
+    ] = "jsonl",
     broker: Broker = None,
     speed: Annotated[
         str | None, Option(metavar="N|max", help="Times real time. [default: max to files, 1 to Kafka]")
@@ -80,7 +83,7 @@ def replay(
     pace, in_service = parse_speed(speed or ("max" if out else "1")), models_in(models)
     recording = open_recording(paths, options)
     if out:
-        play_to_files(recording, pace, settings, in_service, out)
+        play_to_files(recording, pace, settings, in_service, out, format_)
         return
     if models:
         from ..stream.kafka.model_topic import publish_folder
