@@ -1,0 +1,1 @@
+"""roadpulse beside its peers, on Apache Kafka. The method is in README.md."""
