@@ -36,17 +36,16 @@ class Board:
         self.kinds, self.reasons = Counter[str](), Counter[str]()
         self.results = self.unreadable = self.now_ms = 0
 
-    def read(self, records: Mapping[str, Iterable[bytes]]) -> Results:
+    def read(self, records: Mapping[str, Iterable[bytes]]) -> None:
         """Take results as JSON, by topic. What is not a result is counted and skipped."""
         results = Results()
         for topic, values in records.items():
             for value in values:
                 try:
-                    getattr(results, topic).append(_DECODERS[topic](value))
+                    getattr(results, topic).append(_decoded(topic, value))
                 except (ValueError, TypeError, RecursionError):
                     self.unreadable += 1
         self.take(results)
-        return results
 
     def take(self, results: Results) -> None:
         for score in results.scores:
@@ -91,6 +90,13 @@ class Board:
         if len(self.models) < MAX_NAMES:
             self.models |= result.models
         return log
+
+
+def _decoded(topic: str, value: bytes) -> Result | Reject:
+    record = _DECODERS[topic](value)
+    if max(abs(getattr(record, name, None) or 0) for name in ("ts_ms", "start_ms")) > 2**62:
+        raise ValueError("no such time")
+    return record
 
 
 def _begins_anew(log: TripLog, result: Result) -> bool:

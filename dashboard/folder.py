@@ -21,7 +21,7 @@ class ResultFolder:
         self._heads = dict.fromkeys(PUBLIC_TOPICS, b"")
 
     def read(self) -> dict[str, list[bytes]]:
-        """The next whole lines, the same share of what is left in each file, so that the topics stay abreast."""
+        """The next whole lines: the same share of what is left in each file, to keep them abreast."""
         if not self._folder.is_dir():
             raise RoadpulseError(f"{self._folder} is not a folder")
         left = {topic: self._size(topic) - offset for topic, offset in self._offsets.items()}

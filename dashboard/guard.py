@@ -29,7 +29,7 @@ class Guard:
         self.app, self._pass = app, token and _digest(token)
         self._headers = {
             "content-security-policy": "default-src 'self' 'unsafe-inline' 'unsafe-eval' data:; "
-            f"img-src 'self' data: {tile_origin}; frame-ancestors 'none'; base-uri 'none'; form-action 'none'",
+            f"img-src 'self' data: {tile_origin}; frame-ancestors 'none'; form-action 'none'",
             "referrer-policy": "strict-origin",
             "x-content-type-options": "nosniff",
         }

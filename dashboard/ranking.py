@@ -28,7 +28,7 @@ class Ranking:
         self._standings: dict[str, Standing] = {}
 
     def add(self, result: Score | Trip) -> None:
-        """A trip counts while under way. Each revision replaces the last, and one that was merged withdraws it."""
+        """A trip counts while under way. Each revision replaces the last; a merged one withdraws it."""
         name, finished = result.id.rpartition("/")[0], isinstance(result, Trip)
         revision = result.revision if finished else _UNDER_WAY
         if name in self._entries:

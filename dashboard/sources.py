@@ -22,7 +22,7 @@ MAX_WAITING = 2000  # batches that no page has taken
 
 
 class Source(ABC):
-    """Keeps `board` up to date. `trouble` says why it cannot; `lag` is of input messages, where that is known."""
+    """Keeps `board` up to date, or says in `trouble` why it cannot. `lag` is of input messages."""
 
     unit = "messages"
 

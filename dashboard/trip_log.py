@@ -11,7 +11,7 @@ from ..telemetry.units import KMH, SECOND_MS
 
 MAX_POINTS = 512
 MAX_EPISODES = 40
-SHORTEST_LABEL_MS = 10 * SECOND_MS  # the learner has a row this often, so a shorter span might teach nothing
+SHORTEST_LABEL_MS = 11 * SECOND_MS  # the learner has a row every 10 s, so a shorter span might teach nothing
 
 
 class Curve:

@@ -75,5 +75,5 @@ def _cell(value: Any) -> str:
     if value is None or value != value:
         return UNKNOWN
     if isinstance(value, float):
-        return f"{value:,.1f}" if abs(value) >= 100 else f"{value:.3f}"
+        return f"{value:,.1f}" if abs(value) >= 10 else f"{value:.3f}"
     return f"{value:,}" if isinstance(value, int) else str(value)

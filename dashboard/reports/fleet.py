@@ -45,7 +45,7 @@ def fleet_report(folders: list[Path]) -> Report:
         "Rejects": (number(board.reasons.total()), unreadable),
     }
     counts, edges = np.histogram(scores, 20, (0, 100))
-    spread = plots.histogram("Safety score", "Trips", edges, counts, "{:.1f}") if scores else None
+    spread = plots.histogram("Safety score", "Trips", edges, counts) if scores else None
     parts: list[Part] = [
         _plot("Routes", f"Up to {MOST_ROUTES} trips, by a point every 10 s.", _routes(logs), "square"),
         _drivers(board),
@@ -55,8 +55,10 @@ def fleet_report(folders: list[Path]) -> Report:
         _plot("Rejects", "Input that was not used, by reason.", _ranked("Messages", board.reasons)),
         *_drowsiest(logs),
     ]
-    subject = ", ".join(folder.resolve().name for folder in folders)
-    subject += f", up to {clock(board.now_ms, '%Y-%m-%d %H:%M UTC')}." if board.now_ms else ": no results."
+    subject = "Results in " + ", ".join(folder.resolve().name for folder in folders)
+    subject += (
+        f", up to {clock(board.now_ms, '%Y-%m-%d %H:%M UTC')}." if board.now_ms else ": there are none."
+    )
     subject += f" Only the last {MAX_TRIPS:,} trips are drawn." if len(board.logs) == MAX_TRIPS else ""
     return Report("Replay", subject, figures, parts)
 

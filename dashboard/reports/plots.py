@@ -31,17 +31,21 @@ def importance(name: str, values: Mapping[str, float]) -> Options:
     return charts.ranked(name, dict(islice(ordered, MOST_FEATURES)))
 
 
-def histogram(x: str, y: str, edges: Any, counts: Any, form: str = "{:.2f}") -> Options:
-    """Each bar is labelled with its middle."""
-    middles = [form.format(middle) for middle in np.convolve(edges, [0.5, 0.5], "valid")]
-    return chart(axis(x, data=middles), axis(y), bars(y, counts, barCategoryGap="12%", barMaxWidth=60))
+def histogram(x: str, y: str, edges: Any, counts: Any, **y_options: Any) -> Options:
+    middles, heights = (
+        np.convolve(edges, [0.5, 0.5], "valid"),
+        np.where(np.asarray(counts) > 0, counts, np.nan),
+    )
+    series = bars(y, [], data=charts.pairs(middles, heights), barWidth="88%", barMaxWidth=60)
+    across = axis(x, scale=True, splitLine={"show": False})
+    return chart(across, axis(y, minInterval=1, **y_options), series)
 
 
 def roads(paths: list[tuple[str, np.ndarray, Options]]) -> Options:
-    """Lines on equal axes in km, for a square. Each is a name, rows that begin with x and y in m, and a style."""
+    """Lines on equal axes, for a square. Each is a name, rows that begin with x and y in m, and a style."""
     everywhere = np.concatenate([rows[:, :2] for _, rows, _ in paths]) / 1000
     low, high = everywhere.min(0), everywhere.max(0)
-    reach = max((high - low).max() * 0.53, 0.05)
+    reach = max(float((high - low).max()) * 0.53, 0.05)
     x, y = (
         axis(name, min=middle - reach, max=middle + reach, axisLine={"show": False})
         for name, middle in zip(("km", ""), ((low + high) / 2).tolist(), strict=True)
@@ -52,7 +56,6 @@ def roads(paths: list[tuple[str, np.ndarray, Options]]) -> Options:
     common = {
         "type": "line",
         "showSymbol": False,
-        "triggerLineEvent": True,
         "lineStyle": {"width": 1.2, "opacity": 0.8},
         "endLabel": {"show": len(paths) <= 12, "formatter": "{a}", "fontSize": 10, "color": "inherit"},
         "labelLayout": {"hideOverlap": True},

@@ -108,7 +108,9 @@ def clusters_report(result: "Clusters") -> Report:
         legend=True,
     )
     means = [(title(column.name), *column) for column in result.clusters.drop("cluster")]
-    aucs = charts.ranked("Cross-validated AUC", {title(name): auc for name, auc in result.auc.items()})
+    aucs = charts.ranked(
+        "Cross-validated AUC", {title(name): round(auc, 3) for name, auc in result.auc.items()}
+    )
     return Report(
         "Clusters of drivers",
         "Drivers grouped by their habits, and whether that says how they will rate a trip.",

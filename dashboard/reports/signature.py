@@ -2,10 +2,13 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ..charts import BLUE, RED, Options
 from ..wording import counted, number
 from . import plots
 from .document import Plot, Report, Table
+from .overlay import same_routes
 from .routes import aligned_and_matched, as_rows
 
 if TYPE_CHECKING:
@@ -25,6 +28,7 @@ def signature_report(result: "Evaluation") -> Report:
     driven = [
         (one.trip_id, as_rows(one.raw_m), {"color": RED if one.p_driver < 0.5 else BLUE}) for one in routes
     ]
+    paths, groups = [one.raw_m for one in routes], np.array([one.group for one in routes])
     return Report(
         "Driver signatures",
         "How well the audit tells a driver's own trips from other people's.",
@@ -44,7 +48,7 @@ def signature_report(result: "Evaluation") -> Report:
             f"Trips filed under driver {result.routes_of}",
             Plot("As driven", "Red trips are judged to be someone else's.", plots.roads(driven), "square"),
             *aligned_and_matched(
-                [one.trip_id for one in routes], [one.raw_m for one in routes], [one.group for one in routes]
+                [one.trip_id for one in routes], paths, same_routes(paths, groups[:, None] == groups)
             ),
         ],
     )
