@@ -9,6 +9,7 @@ from typer import Argument, Option
 from ..telemetry.errors import RoadpulseError
 from .mixed import Json, Models, Tables, print_json, print_rows, print_table, warn, write_tables
 from .options import Config
+from .report import ReportFile
 
 if TYPE_CHECKING:
     from ..training.drowsiness.drives import Drive
@@ -63,6 +64,7 @@ def evaluate(
         float | None, Option(metavar="S", min=0, max=1e6, help="Also learn online from labels this late.")
     ] = None,
     out: Tables = None,
+    report: ReportFile = None,
     json: Json = False,
     leave_out: LeaveOut = None,
     column: Columns = None,
@@ -85,6 +87,10 @@ def evaluate(
         ford.label(held, solution)
     result = evaluate([(drives, held)] if held else splits(drives, folds), compared, feedback_delay)
     write_tables(result, out)
+    if report:
+        from ..dashboard.reports.drowsiness import drowsiness_report
+
+        drowsiness_report(result).write(report)
     if json:
         print_json({name: getattr(result, name) for name in ("summary", "drivers", "methods", "importance")})
         return

@@ -23,7 +23,7 @@ _VALUES = {
 
 
 def title(name: str) -> str:
-    return name.replace("_", " ").capitalize()
+    return name[:1].upper() + name[1:].replace("_", " ")
 
 
 def measure(alert: Alert) -> str:
