@@ -3,6 +3,7 @@
 import functools
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import chain, compress
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -23,6 +24,9 @@ ROLLOVER_MS = 1024 * 7 * DAY_MS  # GPS counts weeks in ten bits
 _decode_gps = msgspec.json.Decoder(Gps).decode
 _GPS_NUMBERS = ("ts_ms", "lat", "lon", "x_m", "y_m", "speed_mps", "accuracy_m", "ignition", "trip_end")
 
+_FAULTS = (ValueError, RecursionError, MessageError)
+
+Decode = Callable[[bytes], Any]
 # Finds the slots of these vehicles, giving one to each that is new; -1 where there is no room.
 SlotsOf = Callable[[list[str]], np.ndarray]
 
@@ -38,16 +42,25 @@ class Decoded(NamedTuple):
         return self.batch.reject(int(self.rows[i]), reason, detail, self.messages[i])
 
 
-def parse(batch: Batch, decode: Callable[[bytes], Any], rejects: list[Reject]) -> Decoded:
+def parse(batch: Batch, decode: Decode, rejects: list[Reject], quick: Decode | None = None) -> Decoded:
+    """`quick`, if given, is tried first, and `decode` gets what it fails on."""
     messages, bad = [], []
-    for value in batch.values:
+    oversized = max(map(len, batch.values), default=0) > MAX_MESSAGE_BYTES
+    values = iter(
+        [b"" if len(v) > MAX_MESSAGE_BYTES else v for v in batch.values] if oversized else batch.values
+    )
+    while len(messages) + len(bad) < len(batch.values):
+        with suppress(*_FAULTS):  # the list keeps what came before the fault
+            messages.extend(map(quick or decode, values))
+            break
+        row = len(messages) + len(bad)
         try:
-            if len(value) > MAX_MESSAGE_BYTES:
+            if len(batch.values[row]) > MAX_MESSAGE_BYTES:
                 raise MessageError("oversized", f"a message is at most {MAX_MESSAGE_BYTES} bytes")
-            messages.append(decode(value))
-        except (ValueError, RecursionError, MessageError) as error:
-            bad.append(len(messages) + len(bad))
-            rejects.append(batch.reject(bad[-1], getattr(error, "reason", "malformed"), str(error)))
+            messages.append(decode(batch.values[row]))
+        except _FAULTS as error:
+            bad.append(row)
+            rejects.append(batch.reject(row, getattr(error, "reason", "malformed"), str(error)))
     rows = np.arange(len(batch.values))
     return Decoded(batch, messages, np.delete(rows, bad) if bad else rows)
 

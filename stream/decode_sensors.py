@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Callable
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -15,10 +14,10 @@ from ..telemetry.errors import MessageError
 from ..telemetry.messages import MAX_CHANNELS, MAX_FRAME_SAMPLES, Sensors
 from ..telemetry.results import Reject
 from .batch import Batch
-from .decode import Decoded, SlotsOf, identify, numbers, parse
+from .decode import Decode, Decoded, SlotsOf, identify, numbers, parse
 from .fleet import Fleet
 
-_decode_any = msgspec.json.Decoder(Sensors).decode
+_decode_json = msgspec.json.Decoder(Sensors).decode
 
 
 class _Block(NamedTuple):
@@ -35,7 +34,8 @@ def decode_sensors(
 ) -> tuple[Decoded, np.ndarray, np.ndarray]:
     """Return the messages, their `MESSAGE` records, and the samples that those point into."""
     known = fleet.channels
-    decoded = parse(batch, _decoder(known), rejects)
+    packed = batch.values[0].startswith(frames.MARKER)
+    decoded = parse(batch, _decode, rejects, None if packed else _sample_decoder(known))
     records = np.empty(len(decoded.messages), MESSAGE)
     ts_ms, period_ms, end = numbers(decoded.messages, ("ts_ms", "period_ms", "trip_end")).T
     records["ts_ms"], records["period_ms"], records["end"] = ts_ms, np.fmax(period_ms, 0), end == 1
@@ -55,7 +55,10 @@ def decode_sensors(
         records["samples"][members], records["first"][members] = samples, first + samples.cumsum() - samples
         parts.append(_spread(readings.reshape(samples.sum(), len(names)), names, fleet.channels))
         first += len(parts[-1])
-    return decoded, records if kept.all() else records[kept], np.concatenate(parts)
+    values, records = np.concatenate(parts), records if kept.all() else records[kept]
+    for i in np.flatnonzero(records["end"] & (records["samples"] == 1)):
+        records["samples"][i] = not np.isnan(values[records["first"][i]]).all()  # an ending needs no sample
+    return decoded, records, values
 
 
 def _blocks(messages: list[Any], kept: list[int], known: tuple[str, ...]) -> list[_Block]:
@@ -86,11 +89,8 @@ def _spread(readings: np.ndarray, names: tuple[str, ...], channels: tuple[str, .
 
 
 @functools.lru_cache(maxsize=32)
-def _decoder(known: tuple[str, ...]) -> Callable[[bytes], Any]:
-    """A single sample of known channels decodes straight into a struct made for them, which is the quickest way.
-
-    The `channels` of any other message become a pair: their names, and the bytes of its rows.
-    """
+def _sample_decoder(known: tuple[str, ...]) -> Decode:
+    """A single sample of known channels decodes straight into a struct made for them: the quickest way."""
     # A struct cannot take a name that JSON escapes, so such a field gets one too long for any channel to have.
     names = {
         f"c{i}": name if name.isprintable() and not {'"', "\\"} & set(name) else f"{i:~>300}"
@@ -100,23 +100,18 @@ def _decoder(known: tuple[str, ...]) -> Callable[[bytes], Any]:
     values = msgspec.defstruct("Values", fields, rename=names, forbid_unknown_fields=True, gc=False)
     own = {"channels": values, "period_ms": None}
     fields = [(f.name, own.get(f.name, f.type), f.default) for f in msgspec.structs.fields(Sensors)]
-    decode_sample = msgspec.json.Decoder(msgspec.defstruct("Sample", fields, gc=False)).decode
+    return msgspec.json.Decoder(msgspec.defstruct("Sample", fields, gc=False)).decode
 
-    def decode(value: bytes) -> Any:
-        if value.startswith(frames.MARKER):
-            message, names, rows = frames.unpack_frame(value)
-        else:
-            try:
-                if not (sample := decode_sample(value)).trip_end:  # type: ignore[attr-defined]
-                    return sample
-            except msgspec.ValidationError:
-                pass
-            message = _decode_any(value)
-            names, rows = tuple(message.channels), _rows(message)
-        message.channels = names, rows  # type: ignore[assignment]
-        return message
 
-    return decode
+def _decode(value: bytes) -> Any:
+    """Any message. Its `channels` become a pair: their names, and the bytes of its rows."""
+    if value.startswith(frames.MARKER):
+        message, names, rows = frames.unpack_frame(value)
+    else:
+        message = _decode_json(value)
+        names, rows = tuple(message.channels), _rows(message)
+    message.channels = names, rows  # type: ignore[assignment]
+    return message
 
 
 def _rows(message: Sensors) -> bytes:

@@ -3,20 +3,23 @@
 import asyncio
 import time
 
-from aiokafka import ConsumerRecord
+from aiokafka import TopicPartition
 
+from ...telemetry.messages import MAX_MESSAGE_BYTES
 from ...telemetry.results import StoredTrack
 from ...telemetry.units import DAY_MS
 from .. import reviser
 from ..archive import decode_track
+from ..batch import Batch
 from ..engine import Engine
 from . import metrics
 from .checkpoints import Checkpoints
 from .client import connected, new_consumer, partition_of
-from .inbox import as_batch
+from .inbox import Message, as_batch
 from .reading import read_range
 from .task import Context, Taken, Task
 
+MAX_KEY_BYTES = 1024  # no vehicle's id is longer
 TICK_S = 1.0
 MAX_TICK_MS = 5000  # a longer pause was the worker's or the broker's, and no vehicle's silence
 
@@ -27,6 +30,7 @@ class EngineTask(Task):
         self.subject = self.engine = Engine(context.settings, context.models)
         self.checkpoints = Checkpoints(self.topic("state", partition), self.topic("journal", partition))
         self._tick_s, self._read_ms, self._backlog_ms = time.monotonic(), 0, 0
+        self._own_keys: set[bytes] = set()
         self._due: dict[reviser.Due, int] = {}
         self._search: asyncio.Future[list[StoredTrack]] | None = None
         super().__init__(
@@ -34,42 +38,42 @@ class EngineTask(Task):
         )
 
     def work(self, taken: Taken, now_s: float) -> None:
-        gps, sensors = (
-            self._own(name, taken[tp]) for name, tp in zip(("gps", "sensors"), self.inputs, strict=True)
-        )
         now_ms = time.time_ns() // 10**6
-        if gps or sensors:
-            self.emit(
-                self.engine.process(as_batch("gps", gps), as_batch("sensors", sensors), now_ms),
-                self._partition,
-            )
-            read_ms = max(records[-1].timestamp for records in (gps, sensors) if records)
-            self._backlog_ms += min(max(read_ms - self._read_ms, 0), MAX_TICK_MS) if self._read_ms else 0
-            self._read_ms = max(read_ms, self._read_ms)
+        if filled := [records for records in taken.values() if records]:
+            gps, sensors = (self._own(tp, taken[tp]) for tp in self.inputs)
+            self.emit(self.engine.process(gps, sensors, now_ms), self._partition)
             metrics.LATENCY_SECONDS.observe(
-                time.time() - min(records[0].timestamp for records in (gps, sensors) if records) / 1000
+                time.time() - min(records[0].timestamp for records in filled) / 1000
             )
+            read_ms = max(self._read_ms, *(records[-1].timestamp for records in filled))
+            self._backlog_ms += min(read_ms - self._read_ms, MAX_TICK_MS) if self._read_ms else 0
+            self._read_ms = read_ms
         if now_s - self._tick_s >= TICK_S:
             self._tick(now_s, now_ms)
 
-    def _own(self, name: str, records: list[ConsumerRecord]) -> list[ConsumerRecord]:
+    def _own(self, tp: TopicPartition, records: list[Message]) -> Batch:
         """Pass on the records that another partitioner put here, so that a vehicle's streams meet."""
-        count = self.context.partitions["gps"]
-        metrics.MESSAGES.labels(name).inc(len(records))
+        name, count = tp.topic.removeprefix(self.settings.prefix), self.context.partitions["gps"]
+        batch = as_batch(name, tp, records)
+        if len(self._own_keys) > 2 * self.settings.max_vehicles:
+            self._own_keys.clear()
+        new = set(batch.keys or ()).difference(self._own_keys)
         strays = {
             key
-            for key in {record.key for record in records}
-            if key and partition_of(key, count) != self._partition
+            for key in new
+            if key and len(key) <= MAX_KEY_BYTES and partition_of(key, count) != tp.partition
         }
-        if not strays:
-            return records
-        for r in records:
-            if r.key in strays:
-                metrics.FORWARDED.inc()
-                self.send_at_once(
-                    name, key=r.key, value=r.value, timestamp_ms=r.timestamp, headers=list(r.headers)
-                )
-        return [record for record in records if record.key not in strays]
+        self._own_keys |= {key for key in new - strays if key and len(key) <= MAX_KEY_BYTES}
+        if strays:
+            for r in records:
+                if _passes_on(r, strays):
+                    metrics.FORWARDED.inc()
+                    self.send_at_once(
+                        name, key=r.key, value=r.value, timestamp_ms=r.timestamp, headers=r.headers
+                    )
+            batch = as_batch(name, tp, [record for record in records if not _passes_on(record, strays)])
+        metrics.MESSAGES.labels(name).inc(len(batch.values))
+        return batch
 
     def _tick(self, now_s: float, now_ms: int) -> None:
         """Silence is measured on the wall clock while caught up, and in a backlog on the log's own."""
@@ -133,3 +137,8 @@ class EngineTask(Task):
         if self._search:
             self._search.cancel()
         await super().close()
+
+
+def _passes_on(record: Message, strays: set[bytes]) -> bool:
+    """An oversized record stays, to be rejected: the producer might refuse it."""
+    return record.key in strays and len(record.value or b"") <= MAX_MESSAGE_BYTES

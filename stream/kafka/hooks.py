@@ -13,15 +13,12 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import ConsumerMessage
 
 from ...telemetry.settings import Settings
-from .client import new_consumer
+from .fetching import POLL_S, fetch, new_batch_consumer
 from .inbox import Fetch
 from .reading import group_of
 
 # Faust logs each service under the module of its class.
 logging.getLogger(__name__).setLevel(logging.WARNING)
-
-POLL_S = 0.05
-FRESH_MS = 2000  # how long the broker's word on the end of a log counts
 
 
 class Delivery(NamedTuple):
@@ -44,14 +41,13 @@ def new_app(settings: Settings, reader: Reader) -> faust.App:
     class Thread(driver.AIOKafkaConsumerThread):
         def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
             self._assignor = self.app.assignor
-            return new_consumer(
+            return new_batch_consumer(
                 settings,
                 group_id=group_of(settings),
                 partition_assignment_strategy=[self._assignor],
                 session_timeout_ms=round(settings.session_timeout_s * 1000),
                 rebalance_timeout_ms=30_000,
                 heartbeat_interval_ms=1000,
-                max_partition_fetch_bytes=2**20,
                 max_poll_interval_ms=2**31 - 1,
             )
 
@@ -73,7 +69,7 @@ def new_app(settings: Settings, reader: Reader) -> faust.App:
                     await asyncio.sleep(POLL_S)
                     continue
                 fetches = await self._thread.call_thread(
-                    _fetch, self._thread._ensure_consumer(), reader.wanted()
+                    fetch, self._thread._ensure_consumer(), reader.wanted()
                 )
                 delivery, tp = Delivery(fetches, asyncio.Event()), min(assigned)
                 value: Any = delivery
@@ -146,39 +142,3 @@ def crash_of(app: faust.App) -> BaseException | None:
     """Why the app, or its consumer's thread, can go no further. Faust itself would idle."""
     thread: Any = app.consumer._thread  # type: ignore[attr-defined]
     return app.crash_reason or thread.crash_reason
-
-
-async def _fetch(
-    consumer: AIOKafkaConsumer, wanted: dict[TopicPartition, int]
-) -> dict[TopicPartition, Fetch]:
-    subscriptions = consumer._subscription
-    assignment = subscriptions.subscription and subscriptions.subscription.assignment
-    if (
-        not assignment
-        or subscriptions.reassignment_in_progress
-        or not (asked := wanted.keys() & assignment.tps)
-    ):
-        await consumer.getmany(TopicPartition("", 0))  # which raises what the coordinator could not get past
-        await asyncio.sleep(POLL_S)
-        return {}
-    states = {tp: assignment.state_value(tp) for tp in asked}
-    for tp, state in states.items():
-        if not state.has_valid_position or state.position != wanted[tp]:
-            consumer.seek(tp, wanted[tp])
-    try:
-        records = await asyncio.wait_for(consumer.getmany(*asked, timeout_ms=round(POLL_S * 1000)), 1)
-    except TimeoutError:  # it waits out a rebalance
-        return {}
-    if not assignment.active:
-        return {}
-    fresh_ms = time.time() * 1000 - FRESH_MS
-    return {
-        tp: Fetch(
-            wanted[tp],
-            state.position,
-            state.lso if (state.timestamp or 0) > fresh_ms else None,
-            records.get(tp, []),
-        )
-        for tp, state in states.items()
-        if state.has_valid_position
-    }

@@ -5,10 +5,10 @@ import math
 from bisect import bisect_left
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
-from aiokafka import ConsumerRecord, TopicPartition
+from aiokafka import TopicPartition
 
 from ..batch import Batch
 from .client import Headers
@@ -18,19 +18,27 @@ MAX_HELD = 100_000
 RUSH_S = 2.0  # how long a fast replay's next messages are waited for
 
 
+class Message(Protocol):
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: Headers
+
+
 class Fetch(NamedTuple):
     """A partition's records from `start` to before `stop`. `end` is the log's, if the broker said so just now."""
 
     start: int
     stop: int
     end: int | None
-    records: list[ConsumerRecord]
+    records: list[Message]
 
 
 @dataclass
 class Lane:
     position: int
-    held: list[ConsumerRecord] = field(default_factory=list)
+    held: list[Message] = field(default_factory=list)
     lag: int | None = None
     newest_ms: float = -math.inf
     rushed_s: float = -math.inf
@@ -69,7 +77,7 @@ class Inbox:
                     for rushed in self.lanes.values() if beginning else [lane]:
                         rushed.rushed_s = now_s
 
-    def take(self, now_s: float) -> dict[TopicPartition, list[ConsumerRecord]]:
+    def take(self, now_s: float) -> dict[TopicPartition, list[Message]]:
         """The records from before the time that every lane has reached."""
         lanes = self.lanes.values()
         reached_ms = min((lane.newest_ms for lane in lanes if not lane.is_settled(now_s)), default=math.inf)
@@ -93,17 +101,18 @@ class Inbox:
         return all(lane.lag == 0 for lane in self.lanes.values())
 
 
-def as_batch(name: str, records: list[ConsumerRecord]) -> Batch:
+def as_batch(name: str, tp: TopicPartition, records: list[Message]) -> Batch:
     if not records:
         return Batch(name)
     headers = [record.headers for record in records]
+    alike = headers.count(headers[0]) == len(headers)
     return Batch(
         name,
         [record.value or b"" for record in records],
-        np.array([record.timestamp for record in records]),
-        np.fromiter(map(_run, headers), np.int64, len(headers)) if any(headers) else 0,
+        np.fromiter([record.timestamp for record in records], np.int64, len(records)),
+        _run(tuple(headers[0])) if alike else np.array([_run(tuple(own)) for own in headers]),
         [record.key for record in records],
-        lambda row: f"{records[row].topic}:{records[row].partition}:{records[row].offset}",
+        lambda row: f"{tp.topic}:{tp.partition}:{records[row].offset}",
     )
 
 

@@ -58,7 +58,7 @@ class LearnerTask(Task):
                     "skipped example %d, which no engine of this version wrote: %r", record.offset, error
                 )
         metrics.MESSAGES.labels("feedback").inc(len(feedback))
-        rejects = self._learner.add_feedback(as_batch("feedback", feedback))
+        rejects = self._learner.add_feedback(as_batch("feedback", self.inputs[1], feedback))
         artifacts = self._learner.learn()
         return Results(rejects=rejects), [
             record for one in artifacts for record in self.context.mirror.records_for(one)

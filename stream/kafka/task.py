@@ -8,7 +8,7 @@ from collections.abc import Coroutine, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from aiokafka import ConsumerRecord, TopicPartition
+from aiokafka import TopicPartition
 
 from ...models.service import Models
 from ...telemetry.results import PUBLIC_TOPICS, Results
@@ -17,7 +17,7 @@ from ..state import Stateful
 from . import metrics
 from .checkpoints import Checkpoint, Checkpoints
 from .client import Record, connected, new_consumer, new_producer, send_all, stop
-from .inbox import Fetch, Inbox
+from .inbox import Fetch, Inbox, Message
 from .model_topic import Mirror
 from .reading import group_of
 
@@ -29,7 +29,7 @@ WRITE_TIMEOUT_S = 50
 CHECKPOINT_SHARE = 0.1  # checkpoints grow rarer rather than take more of the time than this
 
 _to_json, _to_msgpack = msgspec.json.Encoder().encode, msgspec.msgpack.Encoder().encode
-Taken = dict[TopicPartition, list[ConsumerRecord]]
+Taken = dict[TopicPartition, list[Message]]
 
 
 class Context(NamedTuple):

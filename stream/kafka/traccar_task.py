@@ -20,7 +20,7 @@ class TraccarTask(Task):
     def work(self, taken: Taken, now_s: float) -> None:
         records, rejects = taken[self.inputs[0]], list[Reject]()
         metrics.MESSAGES.labels("traccar").inc(len(records))
-        _, fixes, rows = parse(as_batch("traccar", records), decode_position, rejects)
+        _, fixes, rows = parse(as_batch("traccar", self.inputs[0], records), decode_position, rejects)
         for fix, row in zip(fixes, rows.tolist(), strict=True):
             if fix:
                 value = msgspec.json.encode(fix)
