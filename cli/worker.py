@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from ..telemetry.errors import RoadpulseError
+from .logs import log_as_json
 from .options import Broker, Config, Learn, ModelsIn, models_in
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ def worker(
 
     settings = load_settings(config, broker=broker, learn=learn, metrics_port=metrics_port)
     models_in(models)
-    _log_as_json()
+    log_as_json()
     code = _run(settings, models)
     logging.shutdown()
     os._exit(code)  # Faust's consumer thread can outlive a broker that has gone
@@ -54,27 +55,3 @@ def _run(settings: "Settings", models: Path | None) -> int:
         return 1
     log.info("handed over")
     return 0
-
-
-class _JsonFormatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        import orjson
-
-        line = {
-            "ts_ms": round(record.created * 1000),
-            "level": record.levelname.lower(),
-            "logger": record.name,
-            "message": record.getMessage(),
-        }
-        return orjson.dumps(
-            line | ({"error": self.formatException(record.exc_info)} if record.exc_info else {})
-        ).decode()
-
-
-def _log_as_json() -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(_JsonFormatter())
-    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logging.getLogger("roadpulse").setLevel(logging.INFO)
-    logging.getLogger("aiokafka").setLevel(logging.ERROR)
-    logging.captureWarnings(True)

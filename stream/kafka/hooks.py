@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
 from itertools import count
 from typing import Any, NamedTuple, Protocol
 
@@ -18,7 +17,7 @@ from .inbox import Fetch
 from .reading import group_of
 
 # Faust logs each service under the module of its class.
-logging.getLogger(__name__).setLevel(logging.WARNING)
+logging.getLogger(__name__).setLevel(logging.ERROR)
 
 
 class Delivery(NamedTuple):
@@ -130,12 +129,10 @@ class Deliveries(faust.Schema):
         return message.value
 
 
-def rejoiner(app: faust.App) -> Callable[[], None]:
-    """A function that asks the group for a new assignment."""
+def rejoin(app: faust.App) -> None:
+    """Ask the group for a new assignment."""
     thread: Any = app.consumer._thread  # type: ignore[attr-defined]
-    return lambda: thread.thread_loop.call_soon_threadsafe(
-        thread._ensure_consumer()._coordinator.request_rejoin
-    )
+    thread.thread_loop.call_soon_threadsafe(thread._ensure_consumer()._coordinator.request_rejoin)
 
 
 def crash_of(app: faust.App) -> BaseException | None:

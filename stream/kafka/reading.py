@@ -61,13 +61,20 @@ async def subscribe(
             yield Fetched(records, sum(max(lag, 0) for lag in lags))
 
 
+async def group_offsets(
+    settings: Settings, partitions: list[TopicPartition]
+) -> dict[TopicPartition, int | None]:
+    async with connected(AIOKafkaAdminClient(**connection(settings)), settings) as admin:
+        found = await admin.list_consumer_group_offsets(group_of(settings), partitions=partitions)
+    return {tp: found[tp].offset if tp in found and found[tp].offset >= 0 else None for tp in partitions}
+
+
 async def worker_progress(settings: Settings) -> Progress:
     partitions = await _partitions(settings, ("gps", "sensors"))
-    async with connected(AIOKafkaAdminClient(**connection(settings)), settings) as admin:
-        offsets = await admin.list_consumer_group_offsets(group_of(settings), partitions=partitions)
+    offsets = await group_offsets(settings, partitions)
     async with connected(new_consumer(settings), settings) as consumer:
         firsts, ends = await consumer.beginning_offsets(partitions), await consumer.end_offsets(partitions)
-    done = {tp: max(offsets[tp].offset if tp in offsets else 0, firsts[tp]) for tp in partitions}
+    done = {tp: max(offsets[tp] or 0, firsts[tp]) for tp in partitions}
     return Progress(sum(done.values()), sum(max(ends[tp] - done[tp], 0) for tp in partitions))
 
 

@@ -19,7 +19,7 @@ from .checkpoints import Checkpoint, Checkpoints
 from .client import Record, connected, new_consumer, new_producer, send_all, stop
 from .inbox import Fetch, Inbox, Message
 from .model_topic import Mirror
-from .reading import group_of
+from .reading import group_of, group_offsets
 
 log = logging.getLogger(__name__)
 
@@ -145,15 +145,13 @@ class Task:
         await asyncio.wait_for(
             asyncio.gather(self._transactions.start(), self._at_once.start()), WRITE_TIMEOUT_S
         )
-        async with connected(
-            new_consumer(self.settings, group_id=group_of(self.settings)), self.settings
-        ) as consumer:
+        async with connected(new_consumer(self.settings), self.settings) as consumer:
             firsts = await consumer.beginning_offsets(self.inputs)
             if self.checkpoints and self.subject:
                 stored = await self.checkpoints.restore(consumer, self.subject)
                 offsets = {tp: stored.get(tp.topic.removeprefix(self.settings.prefix)) for tp in self.inputs}
             else:
-                offsets = {tp: await consumer.committed(tp) for tp in self.inputs}
+                offsets = await group_offsets(self.settings, self.inputs)
         for tp, offset in offsets.items():
             if offset is not None and offset < firsts[tp]:
                 log.error(

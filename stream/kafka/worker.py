@@ -39,7 +39,8 @@ class Worker:
         self.context, self.settings = context, context.settings
         self.app = hooks.new_app(self.settings, self)
         self.tasks: dict[TopicPartition, Task] = {}  # by its first input
-        self.ready, self._generation, self._assigned = False, -1, False
+        self.ready = self._assigned = self._dropped = False
+        self._generation = -1
         self._lock, self._fatal = asyncio.Lock(), asyncio.get_running_loop().create_future()
 
         inputs = ("gps", "sensors", *(("examples", "feedback") if self.settings.learn else ()))
@@ -68,12 +69,13 @@ class Worker:
             await work
         except (KafkaError, TimeoutError, RoadpulseError) as error:
             if isinstance(error, StateError):
-                self._fail(error)
+                return self._fail(error)
             log.warning("dropped %s, to be restored from its checkpoint: %r", self.tasks[key].name, error)
             metrics.FAILURES.inc()
             await self.tasks.pop(key).close()
-            if self._assigned:
-                hooks.rejoiner(self.app)()
+            if self._assigned and not self._dropped:
+                hooks.rejoin(self.app)
+            self._dropped = True
         except Exception as error:
             self._fail(error)
 
@@ -107,7 +109,7 @@ class Worker:
                 *[self.tasks.pop(key).close() for key in list(self.tasks) if not (unbroken and key in makers)]
             )
             self.tasks |= {key: make() for key, make in makers.items() if key not in self.tasks}
-            self._assigned = not self._fatal.done()
+            self._assigned, self._dropped = not self._fatal.done(), False
             log.info("assigned %s", sorted(task.name for task in self.tasks.values()))
 
     def _maker(self, tp: TopicPartition) -> Callable[[], Task] | None:
@@ -135,7 +137,9 @@ class Worker:
                 if task.inbox
                 for tp, lane in task.inbox.lanes.items()
             ]
-            restored = self._assigned and all(task.inbox for task in self.tasks.values())
+            restored = (
+                self._assigned and not self._dropped and all(task.inbox for task in self.tasks.values())
+            )
             ready = restored and (not lanes or any(lane.lag is not None for _, lane in lanes))
             if ready and not self.ready:
                 log.info("ready")
