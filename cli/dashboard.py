@@ -1,5 +1,6 @@
 """`roadpulse dashboard`."""
 
+import signal
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -47,9 +48,14 @@ def dashboard(
     if folder and not (folder.is_dir() and (holds_results(folder) or not any(folder.iterdir()))):
         raise RoadpulseError(f"{folder} is not a folder that `roadpulse replay --out` writes to")
     source = FolderSource(folder) if folder else KafkaSource(load_settings(config, broker=broker), from_start)
+    treat_sigterm_as_ctrl_c()
     with serving(source, host, port, token, Tiles(tiles, tiles_credit) if tiles else None) as address:
         print(f"{source.name}: see {address}" + ("/?token=..." if token else ""), flush=True)
         wait_for_ctrl_c()
+
+
+def treat_sigterm_as_ctrl_c() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def wait_for_ctrl_c() -> None:

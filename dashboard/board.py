@@ -87,7 +87,7 @@ class Board:
                 self.logs.popitem(last=False)
         self.logs.move_to_end(key)
         self.now_ms = max(self.now_ms, result.ts_ms)
-        if len(self.models) < MAX_NAMES:
+        if isinstance(result, Score | Alertness) and len(self.models) < MAX_NAMES:
             self.models |= result.models
         return log
 

@@ -3,7 +3,7 @@
 Names go in as data only, never into a formatter or a key, so ECharts shows them as text.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -84,9 +84,10 @@ def bars(name: str, values: Any, **options: Any) -> Options:
     return {"type": "bar", "name": name, "data": numbers(values), "barMaxWidth": 26} | options
 
 
-def ranked(name: str, values: dict[str, float], color: str = BLUE) -> Options:
+def ranked(name: str, values: Mapping[str, float], color: str = BLUE) -> Options:
     """A bar for each name, from the top down."""
-    names = axis(data=list(values), inverse=True, axisLabel={"color": _INK, "interval": 0})
+    labels = {"color": _INK, "interval": 0, "width": 220, "overflow": "truncate"}
+    names = axis(data=list(values), inverse=True, axisLabel=labels)
     return chart(axis(name), names, bars(name, list(values.values()), color=color, barMaxWidth=16))
 
 

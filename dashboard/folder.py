@@ -16,9 +16,9 @@ def holds_results(folder: Path) -> bool:
 class ResultFolder:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._paths = {topic: folder / f"{topic}.jsonl" for topic in PUBLIC_TOPICS}
-        self._offsets = dict.fromkeys(PUBLIC_TOPICS, 0)
-        self._heads = dict.fromkeys(PUBLIC_TOPICS, b"")
+        self._paths: dict[str, Path] = {topic: folder / f"{topic}.jsonl" for topic in PUBLIC_TOPICS}
+        self._offsets: dict[str, int] = dict.fromkeys(PUBLIC_TOPICS, 0)
+        self._heads: dict[str, bytes] = dict.fromkeys(PUBLIC_TOPICS, b"")
 
     def read(self) -> dict[str, list[bytes]]:
         """The next whole lines: the same share of what is left in each file, to keep them abreast."""

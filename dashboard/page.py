@@ -83,7 +83,7 @@ class FleetPage:
         source, board, vehicles = self._source, self._board, self._board.vehicles()
         self._state.text = source.state
         self._state.classes(replace="state bad" if source.trouble else "state")
-        self._trouble.text = f"{source.trouble}. Trying again." if source.trouble else ""
+        self._trouble.text = f"Trying again. {source.trouble}" if source.trouble else ""
         self._clock.text = clock(board.now_ms, "%Y-%m-%d %H:%M:%S UTC") if board.now_ms else ""
         self._figures.show(fleet_view.figures(source, vehicles))
 

@@ -29,13 +29,15 @@ class Ranking:
 
     def add(self, result: Score | Trip) -> None:
         """A trip counts while under way. Each revision replaces the last; a merged one withdraws it."""
-        name, finished = result.id.rpartition("/")[0], isinstance(result, Trip)
-        revision = result.revision if finished else _UNDER_WAY
+        name = result.id.rpartition("/")[0]
+        revision, merged = (
+            (result.revision, result.merged_into) if isinstance(result, Trip) else (_UNDER_WAY, None)
+        )
         if name in self._entries:
             if revision < self._entries[name].revision:
                 return
             self._drop(name)
-        driver_id = None if finished and result.merged_into else result.driver_id
+        driver_id = None if merged else result.driver_id
         if driver_id and result.distance_m and result.distance_m > 0 and result.safety_score is not None:
             self._scores.setdefault(driver_id, {})[name] = result.distance_m, result.safety_score
             self._standings.pop(driver_id, None)

@@ -4,6 +4,7 @@ import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections import deque
+from contextlib import aclosing
 from pathlib import Path
 
 import msgspec
@@ -18,6 +19,7 @@ from .folder import ResultFolder
 POLL_S = 0.2
 RETRY_S = 2.0
 RATE_OVER_S = 30.0
+BEHIND_RESULTS = 20_000
 MAX_WAITING = 2000  # batches that no page has taken
 
 
@@ -36,8 +38,9 @@ class Source(ABC):
         while True:
             try:
                 await self.follow()
-            except* (RoadpulseError, OSError) as errors:
-                self.state, self.trouble, self.lag = "Disconnected", str(errors.exceptions[0]), None
+            except* Exception as errors:  # whatever it is, the page must not go on looking live
+                error = errors.exceptions[0]
+                self.state, self.trouble, self.lag = "Disconnected", str(error) or repr(error), None
                 self._counts.clear()
             await asyncio.sleep(RETRY_S)
 
@@ -74,12 +77,13 @@ class KafkaSource(Source):
     async def _follow_results(self) -> None:
         from ..stream.kafka.reading import subscribe
 
-        if self._from_start:
-            self.board.clear()
-        async for fetched in subscribe(self._settings, PUBLIC_TOPICS, from_start=self._from_start):
-            self.board.read(fetched.records)
-            self.state, self.trouble = "Catching up" if fetched.lag > 20_000 else "Live", None
-            await asyncio.sleep(0)
+        async with aclosing(subscribe(self._settings, PUBLIC_TOPICS, from_start=self._from_start)) as fetches:
+            async for fetched in fetches:
+                if self.trouble and self._from_start:
+                    self.board.clear()
+                self.board.read(fetched.records)
+                self.state, self.trouble = "Catching up" if fetched.lag > BEHIND_RESULTS else "Live", None
+                await asyncio.sleep(0)
 
     async def _follow_workers(self) -> None:
         from ..stream.kafka.reading import worker_progress

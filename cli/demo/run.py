@@ -19,7 +19,7 @@ from ...replay.simulator import Fleet
 from ...telemetry.errors import RoadpulseError
 from ...telemetry.settings import Settings
 from ...telemetry.units import MINUTE_MS
-from ..dashboard import wait_for_ctrl_c
+from ..dashboard import treat_sigterm_as_ctrl_c, wait_for_ctrl_c
 from . import fleets
 from .story import Story
 
@@ -34,6 +34,7 @@ def run(speed: float | None, minutes: int, port: int | None, stay: bool) -> None
     console.print(
         f"A simulated fleet: {fleets.VEHICLES} cars for {minutes} minutes, at {pace}.", style="bold"
     )
+    treat_sigterm_as_ctrl_c()
     with ExitStack() as stack:
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="roadpulse-demo-"))
         pool = stack.enter_context(multiprocessing.get_context("spawn").Pool(1, fleets.settle_in, [scratch]))

@@ -1,7 +1,7 @@
 // A list of alerts. It holds still under the pointer, so that a click lands on the alert it was meant for.
 export default {
   template: `
-    <ul class="feed" @mouseenter="held = rows.length ? rows : null" @mouseleave="held = null">
+    <ul class="feed" @pointerenter="held = rows.length ? rows : null" @pointerleave="held = null">
       <li v-for="row in shown" :key="row.id" :style="{ '--color': row.color }">
         <button class="about" @click="$emit('open', row.id)">
           <span><b>{{ row.what }}</b> {{ row.measure }} <i v-if="row.note">{{ row.note }}</i></span>
