@@ -10,10 +10,10 @@ from . import rhythm, windows
 from .gps_state import STEP
 from .kernel import Record, kernel, part, record
 
-# A message's samples are rows `first` to `first + samples` of the batch's values. `period_ms` is 0 for one sample.
+# Its samples are rows `first` to `first + samples` of the batch's values. `period_ms` is 0 for one sample.
 MESSAGE = record(
-    ts_ms="i8", period_ms="f8", driver="i8", trip="i8", run="i8", slot="i4", row="i4", first="i4", samples="i4",
-    end="?",
+    ts_ms="i8", period_ms="f8", driver="i8", trip="i8", run="i8", slot="i4", row="i4", first="i4",
+    samples="i4", end="?",
 )  # fmt: skip
 # A session is a run of samples with the same ids and no long gap.
 SENSOR_STATE = record(

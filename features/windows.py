@@ -56,7 +56,7 @@ def close_second(blocks: np.ndarray, tiers: np.ndarray, second: int, previous_se
 
 @part
 def read(blocks: np.ndarray, tiers: np.ndarray, features: np.ndarray) -> None:
-    """Fill `features[feature, channel]` window by window, NaN without a reading. No second may be open."""
+    """Fill `features[feature, channel]` by window, NaN without a reading. No second may be open."""
     total = blocks[OPEN_SECOND]
     for w in range(len(tiers)):
         for block in range(tiers[w].first_block, tiers[w].first_block + tiers[w].blocks):

@@ -1,4 +1,4 @@
-"""Keeps the drowsiness model learning: a pupil learns, a frozen copy of it stands trial, and winners serve."""
+"""Online drowsiness: a pupil learns, a frozen copy of it stands trial, and the winner serves."""
 
 import dataclasses
 from typing import Any
@@ -10,6 +10,7 @@ from ...models.artifact import Artifact
 from ...models.drowsiness import NAME, Drowsiness
 from ...models.service import Models
 from . import promotion
+from .faults import sound
 from .labels import Labelled
 from .pupil import Pupil
 from .recent import Recent, Row, margins
@@ -81,9 +82,11 @@ class DrowsinessLearner:
         pupil, both = Pupil(roles["pupil"]), promotion.has_both(recent.rows)
         if both and state.examples - state.chosen_at >= len(recent.rows) // 4:
             state.chosen_at = state.examples
-            pupil.choose_features(recent.rows)
+            usual = sound(roles["pupil"], recent.rows)
+            pupil.choose_features(usual if promotion.has_both(usual) else recent.rows)
         rng = np.random.default_rng(state.examples)
         lesson = rows + [recent.rows[i] for i in rng.integers(len(recent.rows), size=REHEARSALS * len(rows))]
+        lesson = sound(roles["pupil"], lesson)
         pupil.learn([lesson[i] for i in rng.permutation(len(lesson))], reweigh_trees=both)
         roles["pupil"] = Drowsiness(pupil.artifact())
         if roles["challenger"] is None and roles["pupil"].features:
@@ -95,7 +98,7 @@ class DrowsinessLearner:
         if roles["challenger"] is None or not promotion.is_over(trial, state.examples):
             return
         challenger, roles["challenger"] = roles["challenger"], None
-        if promotion.wins(challenger, roles["champion"], recent.rows, len(trial)):
+        if promotion.wins(challenger, roles["champion"], trial, recent.rows):
             state.promotions += 1
             roles["champion"] = Drowsiness(dataclasses.replace(challenger.artifact, metrics=self.metrics()))
         if recent.forget_before_drift(state.examples - state.drift_at):

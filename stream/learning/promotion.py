@@ -3,17 +3,18 @@
 import numpy as np
 
 from ...models.drowsiness import Drowsiness
+from .faults import sound
 from .recent import Row, auc, labels, log_losses, margins
 
 FEWEST_OF_EACH = 4
-LEAST_AUC = 0.6
 _AUC_SLACK = 0.002
+_BEYOND_CHANCE = 3  # standard errors
 _PATIENCE = 3  # times a trial's length, to wait for both labels
 
 
 def is_over(trial: list[Row], examples: int) -> bool:
     """Trials grow longer as feedback proves plentiful."""
-    length = min(max(examples // 20, 30), 300)
+    length = min(max(examples // 20, 40), 300)
     return len(trial) >= length * (1 if has_both(trial) else _PATIENCE)
 
 
@@ -21,19 +22,19 @@ def has_both(rows: list[Row]) -> bool:
     return FEWEST_OF_EACH <= labels(rows).sum() <= len(rows) - FEWEST_OF_EACH
 
 
-def wins(challenger: Drowsiness, champion: Drowsiness | None, recent: list[Row], trial_rows: int) -> bool:
-    """Its log-loss in the trial, the last of `recent`, must be lower by a standard error, and it must rank
-    no worse, both there and over all recent rows. A model without an answer is taken to give even odds."""
-    examples, drowsy, trial = [row.example for row in recent], labels(recent), slice(-trial_rows, None)
+def wins(challenger: Drowsiness, champion: Drowsiness | None, trial: list[Row], recent: list[Row]) -> bool:
+    """It must do better in the trial, and also on all recent rows, lest it only follow the latest spell."""
+    return all(_better(challenger, champion, sound(challenger, rows)) for rows in (trial, recent))
+
+
+def _better(challenger: Drowsiness, champion: Drowsiness | None, rows: list[Row]) -> bool:
+    """Log-loss is lower by a standard error, and AUC no lower and beyond chance. No answer is even odds."""
+    examples, drowsy = [row.example for row in rows], labels(rows)
     new, old = (np.nan_to_num(margins(model, examples)) for model in (challenger, champion))
-    gains = log_losses(drowsy[trial], old[trial]) - log_losses(drowsy[trial], new[trial])
-    if gains.mean() <= gains.std() / np.sqrt(len(gains)):
+    gains = log_losses(drowsy, old) - log_losses(drowsy, new)
+    if gains.mean() <= gains.std() / np.sqrt(len(rows)):
         return False
-    for part in (trial, slice(None)):
-        new_auc, old_auc = auc(drowsy[part], new[part]), auc(drowsy[part], old[part])
-        if new_auc is None or old_auc is None:
-            if not old.any():
-                return False
-        elif new_auc < max(old_auc - _AUC_SLACK, LEAST_AUC):
-            return False
-    return True
+    if not has_both(rows):
+        return bool(old.any())
+    chance = 0.5 + _BEYOND_CHANCE * np.sqrt(len(rows) / (12 * drowsy.sum() * (~drowsy).sum()))
+    return (auc(drowsy, new) or 0) >= max((auc(drowsy, old) or 0) - _AUC_SLACK, chance)

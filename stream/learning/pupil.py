@@ -67,7 +67,7 @@ class Pupil:
             self._weights[_TREES] = trees_weight
 
     def choose_features(self, rows: Sequence[Row]) -> None:
-        """Take those that best tell these rows apart, scaled by quartiles, which a broken sensor cannot move."""
+        """Take those that best tell these rows apart, and scale them by their quartiles."""
         examples, drowsy = [row.example for row in rows], labels(rows)
         names = all_names(examples)
         values = table(examples, names)
@@ -99,7 +99,9 @@ class Pupil:
 
 def scaled(values: np.ndarray, centres: np.ndarray, scales: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
-        values = ((values - centres) * scales).clip(-CLIP, CLIP)
+        values = values - centres
+        values *= scales
+    values.clip(-CLIP, CLIP, out=values)
     values[np.isnan(values)] = 0
     return values
 

@@ -77,13 +77,14 @@ def all_names(examples: Sequence[SensorExample]) -> Names:
 
 def table(examples: Sequence[SensorExample], names: Names) -> np.ndarray:
     """These features of each example, NaN where it has none."""
-    layouts, out = defaultdict(list), np.empty((len(examples), len(names)), np.float32)
+    layouts, out = defaultdict(list), np.full((len(examples), len(names)), np.nan, np.float32)
     for i, example in enumerate(examples):
         layouts[example.windows_s, example.channels].append(i)
     for layout, members in layouts.items():
         at = places(feature_names(*layout), names)
-        rows = np.frombuffer(b"".join(examples[i].row + _NAN for i in members), "<f4")
-        out[members] = rows.reshape(len(members), -1).take(at, axis=1)  # -1 is the NaN after each row
+        rows = np.frombuffer(b"".join([examples[i].row for i in members]), "<f4").reshape(len(members), -1)
+        if rows.size:
+            out[members] = np.where(at >= 0, rows.take(at, axis=1), np.nan)
     return out
 
 
@@ -102,6 +103,3 @@ def auc(drowsy: np.ndarray, scores: np.ndarray) -> float | None:
     alert, hits = np.sort(scores[~drowsy]), scores[drowsy]
     below = alert.searchsorted(hits, "left") + alert.searchsorted(hits, "right")
     return float(below.mean() / (2 * len(alert))) if len(alert) and len(hits) else None
-
-
-_NAN = np.array(np.nan, "<f4").tobytes()

@@ -64,7 +64,7 @@ class Sample:
 
 def read_drives(paths: Sequence[Path], settings: Settings, options: ReadOptions | None = None) -> list[Drive]:
     """Run anything that `replay` reads through the engine."""
-    options = replace(options or ReadOptions(), concurrency=_CONCURRENCY, feedback=True, feedback_delay_s=0)
+    options = replace(options or ReadOptions(), concurrency=_CONCURRENCY, feedback=True, packed=True)
     return drives_of(open_recording(paths, options), settings)
 
 

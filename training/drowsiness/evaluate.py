@@ -57,7 +57,7 @@ def evaluate(
             timeline = timeline.hstack(follow(model, test, feedback_delay_s))
         timelines.append(timeline)
         answers.append(compare(model, training, test, entries, len(splits)))
-    timeline = pl.concat(timelines)
+    timeline = pl.concat(timelines, rechunk=True).cast({"drowsy": pl.Boolean})
     drivers = [{"driver": own["driver"][0], **summarise(own)} for own in timeline.partition_by("driver")]
     importance = pl.Series("feature", used).value_counts(name="share", normalize=True)
     return Evaluation(
@@ -71,31 +71,37 @@ def evaluate(
 
 def summarise(timeline: pl.DataFrame) -> dict[str, float | None]:
     """A spell is a run of drowsy seconds in a trip. It is caught if an alert is on at any time in it."""
-    timeline = timeline.drop_nulls("drowsy")
-    drowsy, ts_ms = timeline["drowsy"].to_numpy(), pl.col("ts_ms")
+    timeline = (
+        timeline.filter(timeline["drowsy"].is_not_null()) if timeline["drowsy"].has_nulls() else timeline
+    )
+    drowsy, ts_ms, trip, alerting, alert = (
+        timeline[name].to_numpy() for name in ("drowsy", "ts_ms", "trip", "alerting", "alert")
+    )
     scores = {"auc": "p_drowsy", "label_free_auc": "label_free"}
     scores |= {f"{name}_auc": name for name in ("with_feedback", "last_label") if name in timeline.columns}
-    delays_s = (
-        timeline.with_columns(spell=pl.struct("driver", "trip", "drowsy").rle_id())
-        .filter("drowsy")
-        .group_by("spell")
-        .agg(delay_s=(ts_ms.filter("alerting").min() - ts_ms.min()) / 1000)["delay_s"]
-    )
-    false_alerts, alert_hours = int((timeline["alert"].to_numpy() & ~drowsy).sum()), (~drowsy).sum() / 3600
+    changes = np.flatnonzero((drowsy[1:] != drowsy[:-1]) | (trip[1:] != trip[:-1])) + 1
+    spells = [run for run in np.split(np.arange(len(drowsy)), changes) if drowsy[run].any()]
+    delays_s = [
+        (ts_ms[run[alerting[run]][0]] - ts_ms[run[0]]) / 1000 for run in spells if alerting[run].any()
+    ]
+    alert_hours = (~drowsy).sum() / 3600
     return {
-        **{name: auc(drowsy, timeline[own].fill_null(0.5).to_numpy()) for name, own in scores.items()},
-        "spells": len(delays_s),
-        "caught": delays_s.count(),
-        "first_alert_s": float(np.median(delays_s.drop_nulls())) if delays_s.count() else None,
-        "false_alerts_per_h": float(false_alerts / alert_hours) if alert_hours else None,
+        **{
+            name: auc(drowsy, np.nan_to_num(timeline[own].to_numpy().astype(float), nan=0.5))
+            for name, own in scores.items()
+        },
+        "spells": len(spells),
+        "caught": len(delays_s),
+        "first_alert_s": float(np.median(delays_s)) if delays_s else None,
+        "false_alerts_per_h": float((alert & ~drowsy).sum() / alert_hours) if alert_hours else None,
     }
 
 
 def _timeline(model: Drowsiness, drive: Drive) -> pl.DataFrame:
     seconds = scored(model, drive)
     columns = {
-        "driver": drive.group,
-        "trip": drive.name,
+        "driver": [drive.group] * len(seconds),
+        "trip": [drive.name] * len(seconds),
         "ts_ms": drive.ts_ms,
         "drowsy": drive.labels,
         "p_drowsy": seconds["p_drowsy"],
@@ -103,4 +109,4 @@ def _timeline(model: Drowsiness, drive: Drive) -> pl.DataFrame:
         "alerting": seconds["state"] == DROWSY,
         "alert": seconds["phase"] == START,
     }
-    return pl.DataFrame(columns, nan_to_null=True).cast({"drowsy": pl.Boolean})
+    return pl.DataFrame(columns, nan_to_null=True)

@@ -16,7 +16,7 @@ from .scoring import verdicts
 
 
 def follow(model: Drowsiness, drives: list[Drive], delay_s: float) -> pl.DataFrame:
-    """`with_feedback` and `last_label` for every second. Each driver's trips run in turn, and drivers at once."""
+    """`with_feedback` and `last_label` for every second. A driver's trips run in turn, drivers at once."""
     models, delay_ms, ends_ms, clocks = Models(), round(delay_s * 1000), defaultdict(int), []
     models.serve(model.artifact)
     learner, due = DrowsinessLearner(models), defaultdict(list)

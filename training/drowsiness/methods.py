@@ -1,4 +1,4 @@
-"""The study's classifiers. Each takes scaled rows and labels, and returns what gives rows their probability."""
+"""The study's classifiers. Each takes scaled rows and labels, and returns a function that scores rows."""
 
 import warnings
 from collections.abc import Callable

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ...stream.learning.pupil import centres_and_scales, scaled
-from .drives import Sample
+from .drives import Sample, thinned
 
 LEAST_SEPARATION = 0.2
 _PHYSIOLOGICAL = re.compile(
@@ -17,7 +17,7 @@ _PHYSIOLOGICAL = re.compile(
 
 
 def standardised(rows: Sample) -> np.ndarray:
-    return scaled(rows.values, *centres_and_scales(rows.values))
+    return scaled(rows.values, *centres_and_scales(thinned(rows.values, 1000)))
 
 
 def separation(rows: Sample) -> np.ndarray:

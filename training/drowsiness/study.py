@@ -19,6 +19,7 @@ from .selection import FEATURE_SETS, feature_set
 
 TRAIN_ROWS = 3000
 TEST_ROWS = 6000  # over all folds
+_TRAIN_DRIVES = 50  # for the default's training error
 _ROC_POINTS = 200
 
 
@@ -54,14 +55,13 @@ def entries(methods: Sequence[str], feature_sets: Sequence[str]) -> Sequence[Ent
 def compare(
     model: Drowsiness, training: list[Drive], test: list[Drive], entries: Sequence[Entry], folds: int
 ) -> pl.DataFrame:
-    """Each entry's probabilities for the same test rows, and for some training rows. Sets that need an absent
-    channel are left out."""
+    """Each entry's scores for the same test rows, and some training rows, if its channels are there."""
 
     def answers(entry: Entry, tested: bool, drowsy: np.ndarray, p: np.ndarray) -> pl.DataFrame:
         return pl.DataFrame({**entry._asdict(), "tested": tested, "drowsy": drowsy, "p": p.astype(float)})
 
     found, shown = [], TEST_ROWS // folds
-    for tested, drives in ((False, training), (True, test)):
+    for tested, drives in ((False, thinned(training, _TRAIN_DRIVES)), (True, test)):
         drowsy, p = pooled(drives, [scored(model, drive)["p_drowsy"] for drive in drives])
         found.append(answers(DEFAULT, tested, thinned(drowsy, shown), thinned(p, shown)))
     if not entries:

@@ -22,8 +22,9 @@ INNER_FOLDS = 3
 ROUNDS = 100
 BLANKED_ROWS = 0.2  # lose half of their channels, so that the trees can do without any one sensor
 _LIGHTGBM = {
-    "objective": "binary", "num_leaves": 6, "learning_rate": 0.12, "feature_fraction": 0.2, "extra_trees": True,
-    "max_bin": 31, "lambda_l2": 1.0, "verbose": -1, "num_threads": 1, "force_col_wise": True,
+    "objective": "binary", "num_leaves": 6, "learning_rate": 0.12, "feature_fraction": 0.2,
+    "extra_trees": True, "max_bin": 31, "lambda_l2": 1.0,
+    "verbose": -1, "num_threads": 1, "force_col_wise": True,
 }  # fmt: skip
 
 
@@ -46,7 +47,9 @@ def _boost(rows: Sample) -> tuple[Names, Trees]:
     """Trees, and the features that they use."""
     if len(set(rows.drowsy.tolist())) < 2:
         raise RoadpulseError("both labels are needed")
-    kept = np.sort(np.argsort(-separation(rows), kind="stable")[:MOST_FEATURES])
+    kept = np.arange(len(rows.names))
+    if len(kept) > MOST_FEATURES:
+        kept = np.sort(np.argsort(-separation(rows), kind="stable")[:MOST_FEATURES])
     values, rng = rows.values[:, kept], np.random.default_rng(0)
     channels, channel_of = np.unique([rows.names[i].rpartition(":")[0] for i in kept], return_inverse=True)
     lost = (rng.random((len(values), len(channels))) < 0.5) & (rng.random((len(values), 1)) < BLANKED_ROWS)
