@@ -11,7 +11,7 @@ import numpy as np
 from ..features.sensors import MESSAGE
 from ..telemetry import frames
 from ..telemetry.errors import MessageError
-from ..telemetry.messages import MAX_CHANNELS, MAX_FRAME_SAMPLES, Sensors
+from ..telemetry.messages import MAX_CHANNELS, MAX_FRAME_MS, MAX_FRAME_SAMPLES, Sensors
 from ..telemetry.results import Reject
 from .batch import Batch
 from .decode import Decode, Decoded, SlotsOf, identify, numbers, parse
@@ -110,6 +110,8 @@ def _decode(value: bytes) -> Any:
     else:
         message = _decode_json(value)
         names, rows = tuple(message.channels), _rows(message)
+    if names and (message.period_ms or 0) * len(rows) / (4 * len(names)) > MAX_FRAME_MS:
+        raise MessageError("oversized", f"a frame spans at most {MAX_FRAME_MS // 1000} s")
     message.channels = names, rows  # type: ignore[assignment]
     return message
 

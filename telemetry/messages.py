@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 MAX_MESSAGE_BYTES = 256 * 1024
 MAX_CHANNELS = 128
 MAX_FRAME_SAMPLES = 6000
+MAX_FRAME_MS = 600_000
 
 Id = Annotated[str, Meta(min_length=1, max_length=256)]
 Millis = Annotated[int, Meta(ge=0, le=2**62, description="Milliseconds since 1970-01-01 UTC")]

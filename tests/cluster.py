@@ -69,7 +69,7 @@ class Worker:
 class Cluster:
     """Topics of their own on a broker, and the workers on them."""
 
-    def __init__(self, broker, folder, **settings):
+    def __init__(self, broker, folder, /, **settings):
         self.address, self.folder, self.workers = broker.address, folder, []
         self.prefix = f"t{uuid.uuid4().hex[:8]}."
         self.values = {

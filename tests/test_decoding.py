@@ -43,6 +43,7 @@ def test_a_bad_fix_is_rejected_and_its_batch_goes_on(message, reason):
         (SAMPLE | {"channels": {"a": [1, 2]}}, "malformed"),
         (SAMPLE | {"period_ms": 10, "channels": {"a": [1, 2], "b": [1]}}, "malformed"),
         (SAMPLE | {"period_ms": 1, "channels": {"a": [1] * 6001}}, "oversized"),
+        (SAMPLE | {"period_ms": 60_000, "channels": {"a": [1] * 11}}, "oversized"),
         (SAMPLE | {"channels": {f"c{i}": 1 for i in range(129)}}, "too_many_channels"),
         (pack_frame("car", T0, 100, ["a"], np.ones((3, 1)))[:-1], "malformed"),
     ],

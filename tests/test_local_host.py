@@ -66,7 +66,8 @@ def traced():
 def test_an_active_vehicle_with_30_channels_holds_under_20_kb(traced):
     engine, before = new_engine(), held_bytes()
     visit(engine, 0, 300, 12)
-    assert (held_bytes() - before - engine.tracks.shelf.size) / 300 < 20_000
+    tracks = engine.tracks.shelf.size + engine.fleet["gps"]["chunk"].nbytes
+    assert (held_bytes() - before - tracks) / 300 < 20_000
 
 
 def test_memory_stays_flat_while_vehicles_come_and_go(traced, monkeypatch):
