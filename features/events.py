@@ -8,9 +8,10 @@ from ..telemetry.settings import Limits
 from ..telemetry.units import KMH, G
 from .episodes import RULE
 from .kernel import Record, part
-from .kinematics import ACCELERATION, LATERAL, SPEED
+from .kinematics import LATERAL, SPEED
 
-ALERTS = ("harsh_acceleration", "harsh_brake", "harsh_corner", "speeding", "idling", "long_driving")
+HARSH = ("harsh_acceleration", "harsh_brake", "harsh_corner")
+ALERTS = (*HARSH, "speeding", "idling", "long_driving")
 KINDS = (*ALERTS, "starts", "high_speed_runs", "turns")  # the last are counted, and raise no alert
 ACCELERATING, BRAKING, CORNERING, SPEEDING, IDLING, LONG_DRIVING, MOVING, HIGH_SPEED, TURNING = range(
     len(KINDS)
@@ -52,6 +53,14 @@ def watched(kind: int, motion: Record, idle_s: float, driving_s: float) -> float
         return driving_s
     if not motion.sharp:
         return 0.0
-    if kind in (CORNERING, TURNING):
+    if kind == TURNING:
         return abs(values[LATERAL])
-    return values[ACCELERATION] if kind == ACCELERATING else -values[ACCELERATION]
+    return harshness(kind, motion.forward.proven, motion.sideways.proven)
+
+
+@part
+def harshness(kind: int, forward_mps2: float, sideways_mps2: float) -> float:
+    """The value that one of `HARSH` follows."""
+    if kind == CORNERING:
+        return abs(sideways_mps2)
+    return forward_mps2 if kind == ACCELERATING else -forward_mps2

@@ -9,22 +9,27 @@ from .episodes import EPISODE
 from .events import KINDS
 from .kernel import Record, kernel, part, record
 from .kinematics import MOTION, QUANTITIES
-from .totals import MOMENTS, TOTALS
+from .totals import MOMENTS, STRETCH, SUMMARY_NAMES, TOTALS
 
 CHUNK_POINTS = 64
 RECENT_STEPS = 40
+SCORE_EVERY_MS = 10_000
 CONTEXT_AGE_MS = 2000  # sensors see GPS this old, so that a smaller skew between the two changes nothing
 CONTEXT_REACH_MS = 10_000
 
 # `trip` is the vehicle's count of trips, or -1 outside one.
 STEP = record(ts_ms="i8", north="f8", east="f8", values=("f4", len(QUANTITIES)), trip="i4", geo="?")
+# `news_ms` is the host's clock when the vehicle's own last moved.
 GPS_STATE = record(
-    gate=GATE, motion=MOTION, totals=TOTALS, episodes=(EPISODE, len(KINDS)), parked=FIX,
-    recent=(STEP, RECENT_STEPS), chunk=(POINT, CHUNK_POINTS), steps="i8", points="i8",
-    idle_from_ms="i8", driving_from_ms="i8", drove_ms="i8", slot="i4", away="i4", trips="i4", vehicle_class="i4",
+    gate=GATE, motion=MOTION, totals=TOTALS, stretch=STRETCH, episodes=(EPISODE, len(KINDS)), parked=FIX,
+    steps="i8", points="i8", news_ms="i8", idle_from_ms="i8", driving_from_ms="i8", drove_ms="i8",
+    slot="i4", away="i4", trips="i4", vehicle_class="i4",
+    recent=(STEP, RECENT_STEPS), chunk=(POINT, CHUNK_POINTS),
 )  # fmt: skip
+TIMING = record(stop_ms="i8", gap_ms="i8", host_ms="i8")
 
-OPENED, NAMED, ALERTED, SEALED, SET_ASIDE, REJECTED = range(6)
+OPENED, NAMED, ALERTED, SEALED, SET_ASIDE, HELD, REJECTED = range(7)
+HELD_ROW = -1  # the `row` of a fix that was held, whose batch may be gone
 # `code` is an alert's kind, a rejection's verdict, or the place of a sealed chunk in `Trace.chunks`.
 NOTE = record(
     fix=FIX, episode=EPISODE, value="f8", start_ms="i8", points="i8",
@@ -34,8 +39,9 @@ NOTE = record(
 ENDINGS = ("", "trip_end", "ignition", "stop", "silence", "new_ids")
 GOING, BY_TRIP_END, BY_IGNITION, BY_STOP, BY_SILENCE, BY_NEW_IDS = range(len(ENDINGS))
 REPORT = record(
-    fix=FIX, totals=TOTALS, recent=(MOMENTS, len(QUANTITIES)), points="i8", slot="i4", trip="i4", ending="i4"
-)
+    fix=FIX, totals=TOTALS, summary=("f8", len(SUMMARY_NAMES)), recent=("f8", len(SUMMARY_NAMES)),
+    recent_moments=(MOMENTS, len(QUANTITIES)), points="i8", slot="i4", trip="i4", ending="i4",
+)  # fmt: skip
 PAST_STEP = record(step=STEP, earlier="i4")
 COUNTS = record(notes="i8", reports="i8", chunks="i8", past="i8")
 

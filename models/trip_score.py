@@ -5,6 +5,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta, Struct
 
+from ..telemetry.results import Trip
 from .artifact import Artifact
 
 Amount = Annotated[float, Meta(ge=0, le=1e12)]
@@ -13,6 +14,7 @@ Amount = Annotated[float, Meta(ge=0, le=1e12)]
 EVENT_FACTORS = ("harsh_acceleration", "harsh_brake", "harsh_corner", "speeding")
 EVENT_POINTS = np.array([15.0, 25.0, 20.0, 30.0])
 PRIOR_PER_KM = (0.02, 0.03, 0.03, 0.05)
+_PER_METRE = (np.array(EVENT_FACTORS) == "speeding") / 1000
 UNUSUAL_POINTS = 10.0
 FACTORS = (*EVENT_FACTORS, "unusual")
 
@@ -58,23 +60,41 @@ class Profile(Struct, frozen=True, gc=False):
 
 def amounts(counts: np.ndarray, speeding_m: np.ndarray) -> np.ndarray:
     """How much of each event factor trips had: episodes, and for speeding one more for each km of it."""
-    return counts + np.outer(speeding_m / 1000, np.array(EVENT_FACTORS) == "speeding")
+    return counts + speeding_m[:, None] * _PER_METRE
 
 
 def points(
     amounts: np.ndarray, seen_m: np.ndarray, habits: np.ndarray, norms: Norms, profiles: list[Profile]
 ) -> np.ndarray:
-    """The points that each of `FACTORS` costs each trip; NaN for a trip too short to judge.
-
-    A long trip at the fleet's rate loses about a fifth of a factor's points. The 2 in the divisor keeps one
-    event early in a trip from costing them all.
-    """
-    expected = np.outer(seen_m / 1000, norms.per_km)
-    for_events = EVENT_POINTS * -np.expm1(-amounts / (4 * expected + 2))
+    """The points that each of `FACTORS` costs each trip; NaN for a trip too short to judge."""
+    for_events = _event_points(amounts, seen_m, norms)
     for_habits = UNUSUAL_POINTS * _strangeness(habits, profiles) * np.minimum(seen_m / 5000, 1)
     return np.where(
         seen_m[:, None] >= MIN_DISTANCE_M, np.column_stack([for_events, for_habits]), np.nan
     ).round(1)
+
+
+def exposure(trip: Trip) -> tuple[np.ndarray, np.ndarray]:
+    """A finished trip's `amounts` and the metres of it that were seen, as a batch of one."""
+    counts = np.array([[trip.events[kind] for kind in EVENT_FACTORS]])
+    seen_m = (trip.distance_m or 0) - (trip.unseen_distance_m or 0)
+    return amounts(counts, np.array([trip.features["speeding_m"]])), np.array([seen_m])
+
+
+def rescore(trip: Trip, norms: Norms) -> None:
+    """Bring a trip's score up to date with its `events`."""
+    if trip.safety_score is not None:
+        costs = _event_points(*exposure(trip), norms)[0].round(1).tolist()
+        trip.factors = trip.factors | dict(zip(EVENT_FACTORS, costs, strict=True))
+        trip.safety_score = round(100 - sum(trip.factors.values()), 1)
+
+
+def _event_points(amounts: np.ndarray, seen_m: np.ndarray, norms: Norms) -> np.ndarray:
+    """A long trip at the fleet's rate loses about a fifth of a factor's points.
+
+    The 2 in the divisor keeps one event early in a trip from costing them all.
+    """
+    return EVENT_POINTS * -np.expm1(-amounts / (seen_m[:, None] * norms.per_km / 250 + 2))
 
 
 def _strangeness(habits: np.ndarray, profiles: list[Profile]) -> np.ndarray:

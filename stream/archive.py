@@ -24,6 +24,11 @@ class Whole(NamedTuple):
     given: bool
     ended_by: str
 
+    @property
+    def driven(self) -> np.ndarray:
+        """The points without the standstill by which the trip's end was known."""
+        return self.points[: max(np.searchsorted(self.points["ts_ms"], self.trip.end_ms, "right"), 1)]
+
     def track(self) -> Track:
         return on_plane(self.points, self.geo, self.trip.end_ms)
 

@@ -22,7 +22,9 @@ EARLIEST_MS = 10**11  # 1973: anything less is seconds, or time since boot
 ROLLOVER_MS = 1024 * 7 * DAY_MS  # GPS counts weeks in ten bits
 
 _decode_gps = msgspec.json.Decoder(Gps).decode
-_GPS_NUMBERS = ("ts_ms", "lat", "lon", "x_m", "y_m", "speed_mps", "accuracy_m", "ignition", "trip_end")
+_GPS_NUMBERS = (
+    "ts_ms", "lat", "lon", "x_m", "y_m", "speed_mps", "heading_deg", "accuracy_m", "ignition", "trip_end",
+)  # fmt: skip
 
 _FAULTS = (ValueError, RecursionError, MessageError)
 
@@ -67,9 +69,10 @@ def parse(batch: Batch, decode: Decode, rejects: list[Reject], quick: Decode | N
 
 def decode_gps(batch: Batch, slots_of: SlotsOf, rejects: list[Reject]) -> tuple[Decoded, np.ndarray]:
     decoded = parse(batch, _decode_gps, rejects)
-    ts_ms, lat, lon, x_m, y_m, speed, accuracy, ignition, end = numbers(decoded.messages, _GPS_NUMBERS).T
+    table = numbers(decoded.messages, _GPS_NUMBERS)
+    ts_ms, lat, lon, x_m, y_m, speed, heading, accuracy, ignition, end = table.T
     fixes, geo = np.empty(len(ts_ms), FIX), ~np.isnan(lat + lon)
-    fixes["ts_ms"], fixes["geo"], fixes["end"] = ts_ms, geo, end == 1
+    fixes["ts_ms"], fixes["geo"], fixes["end"], fixes["heading_deg"] = ts_ms, geo, end == 1, heading
     fixes["north"], fixes["east"] = np.where(geo, lat, y_m + 0 * x_m), np.where(geo, lon, x_m)
     fixes["speed_mps"], fixes["accuracy_m"], fixes["ignition"] = speed, accuracy, np.fmax(ignition, -1)
     nowhere = np.isnan(fixes["north"]) & (end != 1)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from ..features import events, gps_state
 from ..features.cleaning import REJECTIONS
 from ..features.episodes import PHASES
-from ..features.gps import TIMEOUTS, follow
+from ..features.gps import follow
 from ..features.gps_state import Trace
 from ..features.kernel import columns
 from ..models.service import Models
@@ -17,9 +17,9 @@ from ..telemetry.settings import Settings
 from .alerts import Moment, position
 from .decode import Decoded
 from .fleet import Fleet, TripNames, Vehicle
+from .late import refuse, set_aside
 from .tracks import Tracks
 
-MAX_LATE_FIXES = 100_000
 MAX_HELD_ALERTS = 32
 
 
@@ -27,8 +27,10 @@ class Driving:
     def __init__(self, settings: Settings, models: Models, fleet: Fleet, tracks: Tracks) -> None:
         self._settings, self._models, self._fleet, self._tracks = settings, models, fleet, tracks
         self._classes = {name: place for place, name in enumerate(settings.all_classes)}
-        self._rules = np.stack([events.rules(limits) for limits in settings.all_classes.values()])
-        self._timeouts = np.array([(settings.trip_stop_s * 1000, settings.silence_s * 1000)], TIMEOUTS)
+        self.rules = np.stack([events.rules(limits) for limits in settings.all_classes.values()])
+        self._timing = np.array(
+            [(settings.trip_stop_s * 1000, settings.silence_s * 1000, 0)], gps_state.TIMING
+        )
         fleet.add_column("gps", gps_state.GPS_STATE)
 
     def classify(self, slot: int) -> None:
@@ -38,46 +40,47 @@ class Driving:
     def follow(
         self, decoded: Decoded, fixes: np.ndarray, stale_before_ms: int, clock_ms: int, out: Results
     ) -> Trace:
-        trace = follow(self._fleet["gps"], fixes, self._rules, self._timeouts)
-        for note, (what, slot, row, code) in zip(
-            trace.notes, columns(trace.notes, "what", "slot", "fix.row", "code"), strict=True
-        ):
+        self._timing["host_ms"] = clock_ms
+        trace = follow(self._fleet["gps"], fixes, self.rules, self._timing)
+        if not len(trace.notes):
+            return trace
+        notes = columns(trace.notes, "what", "slot", "code", "trip", "points", "fix.row", "fix.ts_ms")
+        for i, (what, slot, code, trip, points, row, ts_ms) in enumerate(notes):
             vehicle = self._fleet.vehicles[slot]
             if what == gps_state.SEALED:
-                self._tracks.seal(vehicle, int(note["points"]), trace.chunks[code])
+                self._tracks.seal(vehicle, points, trace.chunks[code])
             elif what == gps_state.ALERTED:
-                self._alert(vehicle, note, stale_before_ms, out)
-            elif what == gps_state.OPENED:
-                self._open(vehicle, note, decoded.messages[row], clock_ms, out)
-            elif what == gps_state.NAMED:
-                self._name(vehicle.trips[int(note["trip"])], decoded.messages[row], int(note["fix"]["ts_ms"]))
-            elif what == gps_state.REJECTED and row >= 0:
+                self._alert(vehicle, trace.notes[i], stale_before_ms, out)
+            elif what == gps_state.REJECTED and row != gps_state.HELD_ROW:
                 out.rejects.append(decoded.reject(row, *REJECTIONS[code]))
-            elif what == gps_state.REJECTED:
-                out.rejects.append(
-                    decoded.batch.reject(row, *REJECTIONS[code], Gps(vehicle.id, int(note["fix"]["ts_ms"])))
-                )
-            elif len(vehicle.late) < MAX_LATE_FIXES:
-                _set_aside(vehicle, note, decoded.messages[row], clock_ms)
             else:
-                out.rejects.append(
-                    decoded.reject(row, "late", f"{MAX_LATE_FIXES} late fixes are already waiting")
-                )
+                message = _message(vehicle, decoded, row, ts_ms)
+                if what == gps_state.OPENED:
+                    self._open(vehicle, trip, int(trace.notes[i]["start_ms"]), message, clock_ms, out)
+                elif what == gps_state.NAMED:
+                    self._name(vehicle.trips[trip], message, ts_ms)
+                elif what == gps_state.HELD:
+                    vehicle.leap = message
+                elif what == gps_state.REJECTED:
+                    out.rejects.append(refuse(message, *REJECTIONS[code]))
+                else:
+                    set_aside(vehicle, message, clock_ms, out)
         return trace
 
-    def _open(self, vehicle: Vehicle, note: np.void, message: Gps, clock_ms: int, out: Results) -> None:
-        start_ms = int(note["start_ms"])
+    def _open(
+        self, vehicle: Vehicle, trip: int, start_ms: int, message: Gps, clock_ms: int, out: Results
+    ) -> None:
         names = TripNames(message.trip_id or f"{vehicle.id}-{start_ms}", given=message.trip_id is not None)
         self._name(names, message, 0)
-        vehicle.trips[int(note["trip"])] = names
+        vehicle.trips[trip] = names
         held, vehicle.held = vehicle.held, []
         out.alerts += [
             replace(alert, trip_id=names.trip_id, driver_id=names.driver_id)
             for alert in held
-            if start_ms < alert.start_ms <= note["fix"]["ts_ms"]
+            if start_ms < alert.start_ms <= message.ts_ms
         ]
         if 0 <= start_ms - vehicle.cut_off_ms < self._settings.silence_s * 1000:
-            _set_aside(vehicle, note, message, clock_ms)  # the silence was the network's: have the two joined
+            set_aside(vehicle, message, clock_ms, out)  # the silence was the network's: have the two joined
 
     def _name(self, names: TripNames, message: Gps, from_ms: int) -> None:
         names.driver_id, names.driver_from_ms = message.driver_id, from_ms
@@ -89,13 +92,13 @@ class Driving:
         ts_ms, names = int(fix["ts_ms"]), vehicle.trips[int(note["trip"])] if note["open"] else None
         moment = Moment(
             vehicle.id,
-            names and names.driver_at(ts_ms),
-            names and names.trip_id,
+            names.driver_at(ts_ms) if names else None,
+            names.trip_id if names else None,
             ts_ms,
             position(bool(fix["geo"]), float(fix["north"]), float(fix["east"])),
             stale=not fix["run"] and ts_ms < stale_before_ms,
         )
-        threshold = float(self._rules[self._class_of(vehicle), kind]["start"])
+        threshold = float(self.rules["start"][self._class_of(vehicle), kind])
         phase, start_ms = PHASES[note["phase"]], int(episode["start_ms"])
         alert = moment.alert(
             events.ALERTS[kind], phase, start_ms, float(note["value"]), threshold, bool(episode["severe"])
@@ -109,6 +112,8 @@ class Driving:
         return self._classes[self._settings.class_of(vehicle.id)]
 
 
-def _set_aside(vehicle: Vehicle, note: np.void, message: Gps, clock_ms: int) -> None:
-    vehicle.late.append(replace(message, ts_ms=int(note["fix"]["ts_ms"])))
-    vehicle.late_at_ms = clock_ms
+def _message(vehicle: Vehicle, decoded: Decoded, row: int, ts_ms: int) -> Gps:
+    """The message behind a note, with its time as corrected."""
+    if row == gps_state.HELD_ROW:
+        return vehicle.leap if vehicle.leap and vehicle.leap.ts_ms == ts_ms else Gps(vehicle.id, ts_ms)
+    return replace(decoded.messages[row], ts_ms=ts_ms)

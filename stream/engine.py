@@ -12,6 +12,7 @@ from ..models.service import Models
 from ..telemetry.errors import StateError
 from ..telemetry.results import Results
 from ..telemetry.settings import Settings
+from .accelerometer import Accelerometer
 from .batch import Batch
 from .decode import Decoded, decode_gps
 from .decode_sensors import decode_sensors
@@ -55,6 +56,7 @@ class Engine(Stateful):
         self.tracks, self._departed = Tracks(fleet), Shelf()
         self.shelves = {"tracks": self.tracks.shelf, "departed": self._departed}
         self._driving = Driving(settings, models, fleet, self.tracks)
+        self._accelerometer = Accelerometer(fleet, self._driving.rules)
         self.sensing = Sensing(settings, models, fleet)
         self._scoring = Scoring(settings, models, fleet, self.tracks)
 
@@ -71,8 +73,10 @@ class Engine(Stateful):
     ) -> None:
         stale_before_ms = now_ms - round(self.settings.stale_s * 1000)
         trace = self._driving.follow(*fixes, stale_before_ms, self.clock_ms, out)
+        self._accelerometer.feel(samples, trace, stale_before_ms, out)
         if samples:
             self.sensing.sense(*samples, trace, stale_before_ms, out)
+            self._accelerometer.label(out.alertness)
         if len(trace.reports):
             self._scoring.score(trace.reports, stale_before_ms, out)
         if len(trace.chunks) or out.tracks:
@@ -91,6 +95,8 @@ class Engine(Stateful):
         if finished.sum() > MOST_FINISHED:
             leaving |= finished
         out = self._end(slots[leaving], now_ms)
+        stalled = gps["totals"]["open"][slots] & (gps["news_ms"][slots] <= self.clock_ms - patience_ms)
+        out.extend(self._end(slots[stalled], now_ms, sensors_too=False))  # only heartbeats or sensors come
         self._release([slot for slot in slots[leaving].tolist() if not fleet.vehicles[slot].late])
         return out
 
@@ -98,7 +104,7 @@ class Engine(Stateful):
         """The input has ended: end every trip."""
         return self._end(self.fleet.in_use(), 0)
 
-    def _end(self, slots: np.ndarray, now_ms: int) -> Results:
+    def _end(self, slots: np.ndarray, now_ms: int, sensors_too: bool = True) -> Results:
         out = Results()
         if len(slots):
             fixes, messages = np.zeros(len(slots), FIX), np.zeros(len(slots), MESSAGE)
@@ -107,7 +113,9 @@ class Engine(Stateful):
                 endings["slot"], endings["ts_ms"] = slots, 2**62
             messages["run"] = self.fleet["sensors"]["run"][slots]
             no_values = np.empty((0, len(self.fleet.channels)), np.float32)
-            self._run((_NOTHING, fixes), (_NOTHING, messages, no_values), now_ms, out)
+            self._run(
+                (_NOTHING, fixes), (_NOTHING, messages, no_values) if sensors_too else None, now_ms, out
+            )
         return out
 
     def _slots_of(self, vehicle_ids: list[str]) -> np.ndarray:
@@ -160,6 +168,8 @@ class Engine(Stateful):
                 f"{list(self.settings.windows_s)}: set that again, or start afresh under another `prefix`"
             )
         self.clock_ms = stored.clock_ms
+        if "accelerometer" in stored.columns:
+            self._accelerometer.fit()
         self.fleet.load(stored.channels, stored.vehicles, stored.columns)
         for slot in range(len(stored.vehicles)):
             self._driving.classify(slot)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import compress
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..models.trip_score import Profile
 from ..telemetry.errors import StateError
 from ..telemetry.messages import MAX_CHANNELS, Gps
 from ..telemetry.results import Alert
+from .felt import Felt
 from .state import Column
 
 MAX_EVENTS = 1000
@@ -50,6 +52,8 @@ class Vehicle(Struct):
     held: list[Alert] = field(default_factory=list)  # until a trip is found around them
     late: list[Gps] = field(default_factory=list)
     late_at_ms: int = 0
+    leap: Gps | None = None  # the last fix that was held for being far ahead in time
+    felt: Felt | None = None
     first_chunk: int = 0
     cut_off_ms: int = 0  # where silence ended the last trip
 
@@ -155,4 +159,4 @@ class Fleet:
 
 def _rows(column: np.ndarray) -> np.ndarray:
     """A column as rows of bytes, which NumPy copies far sooner than nested records."""
-    return column.reshape(-1).view(np.uint8).reshape(len(column), column.nbytes // max(len(column), 1))
+    return column.reshape(-1).view(np.uint8).reshape(len(column), column.itemsize * prod(column.shape[1:]))

@@ -4,21 +4,22 @@ import numpy as np
 
 from ..features import events, gps_state
 from ..features.kernel import columns
-from ..features.totals import SUMMARY_NAMES, summarise
+from ..features.totals import SUMMARY_NAMES
 from ..models import trip_score
 from ..models.service import Models
-from ..models.trip_score import FACTORS, Norms
+from ..models.trip_score import EVENT_FACTORS, FACTORS, Norms
 from ..telemetry.results import SCHEMA, Results, Score, StoredTrack, Trip, TripExample
 from ..telemetry.settings import Settings
 from . import tracks
 from .alerts import Moment, position
-from .fleet import Fleet, TripNames
+from .fleet import Fleet, TripNames, Vehicle
 from .outlook import add_outlook
 from .trip_alerts import TripAlerts
 from .trips import describe
 
-_HABITS = [SUMMARY_NAMES.index(name) for name in trip_score.HABITS]
-_EVENTS = [events.KINDS.index(kind) for kind in trip_score.EVENT_FACTORS]
+_HABITS = np.array([SUMMARY_NAMES.index(name) for name in trip_score.HABITS])
+_EVENTS = np.array([events.KINDS.index(kind) for kind in EVENT_FACTORS])
+_FIELDS = ("fix.ts_ms", "fix.geo", "fix.north", "fix.east", "totals.start_ms", "ending", "recent")
 _NO_NORMS = Norms()
 NAMES_KEPT = 3  # sensors may still ask about a trip that has just ended
 
@@ -31,83 +32,51 @@ class Scoring:
     def score(self, reports: np.ndarray, stale_before_ms: int, out: Results) -> None:
         vehicles = [self._fleet.vehicles[slot] for slot in reports["slot"].tolist()]
         trips = [
-            vehicle.trips[number] for vehicle, number in zip(vehicles, reports["trip"].tolist(), strict=True)
+            vehicle.trips[trip] for vehicle, trip in zip(vehicles, reports["trip"].tolist(), strict=True)
         ]
-        totals, norms = reports["totals"], self._models.get("norms") or _NO_NORMS
-        summaries = summarise(totals["moments"]).round(4)
-        amounts = trip_score.amounts(totals["counts"][:, _EVENTS], totals["speeding_m"])
-        seen_m = totals["distance_m"] - totals["unseen_m"]
-        points = trip_score.points(
-            amounts, seen_m, summaries[:, _HABITS], norms, [names.profile for names in trips]
-        )
-        has_outlook = self._models.get("rating") or self._models.get("loss")
-
-        described: list[tuple[Score, Trip, TripNames]] = []
-        fields = ("fix.ts_ms", "fix.run", "fix.geo", "fix.north", "fix.east", "totals.start_ms", "ending")
+        norms = self._models.get("norms") or _NO_NORMS
+        points = _points(reports, vehicles, trips, norms)
         rows = zip(
-            columns(reports, *fields),
-            totals["distance_m"].round(1).tolist(),
+            vehicles,
+            trips,
+            columns(reports, *_FIELDS),
+            reports["totals"]["distance_m"].round(1).tolist(),
             (100 - points.sum(axis=1)).round(1).tolist(),
             points.tolist(),
-            summarise(reports["recent"]).round(2).tolist(),
             strict=True,
         )
-        for i, (
-            (ts_ms, run, geo, north, east, start_ms, ending),
-            distance_m,
-            safety,
-            costs,
-            recent,
-        ) in enumerate(rows):
-            vehicle, names, where = vehicles[i], trips[i], position(geo, north, east)
-            driver_id, versions = names.driver_at(ts_ms), {"norms": norms.version} if norms.version else {}
-            moment = Moment(
-                vehicle.id, driver_id, names.trip_id, ts_ms, where, not run and ts_ms < stale_before_ms
-            )
-            self._trip_alerts.check(
-                moment, vehicle, names, reports, i, (ts_ms - start_ms) / 1000, bool(ending), out
-            )
-            if names.profile.version:
-                versions["profile"] = names.profile.version
-            if names.signature:
-                versions["signature"] = names.signature
+        has_outlook = self._models.get("rating") or self._models.get("loss")
+        described: list[tuple[Score, Trip, TripNames]] = []
+        for i, (vehicle, names, fields, distance_m, safety, costs) in enumerate(rows):
+            ts_ms, geo, north, east, start_ms, ending, recent = fields
+            driver_id, where, final = names.driver_at(ts_ms), position(geo, north, east), ending != 0
+            if self._trip_alerts.may_change(driver_id, names, (ts_ms - start_ms) / 1000, final):
+                stale = not reports["fix"]["run"][i] and ts_ms < stale_before_ms
+                moment = Moment(vehicle.id, driver_id, names.trip_id, ts_ms, where, stale)
+                out.alerts += self._trip_alerts.check(moment, vehicle, names, reports[i])
             scored = safety == safety
             score = Score(
-                f"{vehicle.id}/{start_ms}/{'final' if ending else ts_ms}",
-                SCHEMA,
-                vehicle.id,
-                driver_id,
-                names.trip_id,
-                ts_ms,
-                versions,
-                safety if scored else None,
-                dict(zip(FACTORS, costs, strict=True)) if scored else {},
-                names.profile.score,
-                names.p_driver,
-                None,
-                None,
-                bool(ending),
-                distance_m,
-                dict(zip(SUMMARY_NAMES, recent, strict=True)),
-                *where,
-            )
+                f"{vehicle.id}/{start_ms}/{'final' if final else ts_ms}", SCHEMA,
+                vehicle.id, driver_id, names.trip_id, ts_ms, _versions(norms, names),
+                safety if scored else None, dict(zip(FACTORS, costs, strict=False)) if scored else {},
+                names.profile.score, names.p_driver, None, None,
+                final, distance_m, dict(zip(SUMMARY_NAMES, recent, strict=False)), *where,
+            )  # fmt: skip
             out.scores.append(score)
-            if ending or has_outlook:
-                trip = describe(score, reports[i], summaries[i], vehicle, self._settings, self._models)
+            if final or has_outlook:
+                trip = describe(score, reports[i], vehicle, self._settings, self._models)
                 described.append((score, trip, names))
-                if ending:
+                if final:
                     self._finish(trip, reports[i], names, out)
         if has_outlook:
             add_outlook(described, self._models)
 
     def _finish(self, trip: Trip, report: np.void, names: TripNames, out: Results) -> None:
-        slot, ending = int(report["slot"]), gps_state.ENDINGS[report["ending"]]
-        vehicle = self._fleet.vehicles[slot]
+        vehicle, ending = self._fleet.vehicles[report["slot"]], gps_state.ENDINGS[report["ending"]]
         out.trips.append(trip)
         out.examples.append(TripExample(vehicle.id, trip.ts_ms, trip))
-        points = self._tracks.read(slot, int(report["totals"]["first_point"]), int(report["points"]))
+        points, geo = self._tracks.of_trip(report), bool(report["fix"]["geo"])
         parts = [points[at : at + tracks.POINTS_A_PART] for at in range(0, len(points), tracks.POINTS_A_PART)]
-        geo = bool(report["fix"]["geo"])
         out.tracks += [
             StoredTrack(
                 tracks.FORMAT, vehicle.id, trip, geo, names.given, ending, i, len(parts), part.tobytes()
@@ -116,3 +85,25 @@ class Scoring:
         ]
         vehicle.trips.pop(int(report["trip"]) - NAMES_KEPT, None)
         vehicle.cut_off_ms = trip.ts_ms if ending == "silence" else 0
+
+
+def _points(reports: np.ndarray, vehicles: list[Vehicle], trips: list[TripNames], norms: Norms) -> np.ndarray:
+    """What each factor costs each trip, once the reports' counts take in what accelerometers felt."""
+    totals = reports["totals"]
+    counts, start_ms, ts_ms = totals["counts"], totals["start_ms"], reports["fix"]["ts_ms"]
+    for i, vehicle in enumerate(vehicles):
+        if vehicle.felt and vehicle.felt.sightings:
+            for kind, change in vehicle.felt.corrections(int(start_ms[i]), int(ts_ms[i])).items():
+                counts[i, events.KINDS.index(kind)] += change
+    amounts = trip_score.amounts(counts[:, _EVENTS], totals["speeding_m"])
+    seen_m, habits = totals["distance_m"] - totals["unseen_m"], reports["summary"][:, _HABITS]
+    return trip_score.points(amounts, seen_m, habits, norms, [names.profile for names in trips])
+
+
+def _versions(norms: Norms, names: TripNames) -> dict[str, str]:
+    versions = {"norms": norms.version} if norms.version else {}
+    if names.profile.version:
+        versions["profile"] = names.profile.version
+    if names.signature:
+        versions["signature"] = names.signature
+    return versions

@@ -40,6 +40,9 @@ class Tracks:
             self.shelf.pop((vehicle.id, vehicle.first_chunk))
             vehicle.first_chunk += 1
 
+    def of_trip(self, report: np.void) -> np.ndarray:
+        return self.read(int(report["slot"]), int(report["totals"]["first_point"]), int(report["points"]))
+
     def read(self, slot: int, first: int, stop: int) -> np.ndarray:
         vehicle, filling = self._fleet.vehicles[slot], self._fleet["gps"]["chunk"][slot].tobytes()
         first = max(

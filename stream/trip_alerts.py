@@ -1,105 +1,77 @@
 """The alerts that are judged when a trip is scored: an unrecognized driver, and night driving."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from ..models.service import Models
 from ..models.signature import FIRST_LOOK_S, LOOK_GROWTH
-from ..telemetry.results import Results
+from ..telemetry.results import Alert
 from ..telemetry.settings import Settings
 from .alerts import Moment
 from .fleet import TripNames, Vehicle
 from .tracks import Tracks, on_plane
 from .trips import local_time
 
+RECOGNIZED_AGAIN = 0.5  # the `p_driver` that ends an alert
+
+
+class _Finding(NamedTuple):
+    kind: str
+    holds: bool
+    value: float | None
+    threshold: float
+    models: dict[str, str] | None = None
+
 
 class TripAlerts:
     def __init__(self, settings: Settings, models: Models, tracks: Tracks) -> None:
         self._settings, self._models, self._tracks = settings, models, tracks
+        self._zoned = bool(settings.time_zone or any(own.time_zone for own in settings.vehicles.values()))
 
-    def check(
-        self,
-        moment: Moment,
-        vehicle: Vehicle,
-        names: TripNames,
-        reports: np.ndarray,
-        i: int,
-        age_s: float,
-        final: bool,
-        out: Results,
-    ) -> None:
-        """Bring `names.p_driver` up to date with report `i`, and start or end these alerts."""
-        signature = self._models.get(f"signature/{moment.driver_id}") if moment.driver_id else None
-        if signature and (
-            final or _is_due(age_s, names.looked_s if names.signature == signature.version else 0)
-        ):
-            report = reports[i]
-            points = self._tracks.read(
-                int(report["slot"]), int(report["totals"]["first_point"]), int(report["points"])
-            )
-            end_ms = int(report["totals"]["end_ms"]) if final else moment.ts_ms
-            p_driver = signature.p_driver(on_plane(points, bool(report["fix"]["geo"]), end_ms))
-            names.p_driver = None if p_driver is None else round(p_driver, 5)
-            names.signature, names.looked_s = signature.version, age_s
-            threshold = signature.threshold(age_s)
-            strange = p_driver is not None and p_driver < (
-                max(threshold, 0.5) if "unrecognized_driver" in names.episodes else threshold
-            )
-            models = {"signature": signature.version}
-            _follow(
-                moment,
-                vehicle,
-                names,
-                "unrecognized_driver",
-                strange,
-                p_driver,
-                threshold,
-                final,
-                models,
-                out,
-            )
+    def may_change(self, driver_id: str | None, names: TripNames, age_s: float, final: bool) -> bool:
+        return self._zoned or final or self._due_signature(driver_id, names, age_s, final) is not None
 
-        if zone := self._settings.time_zone_of(vehicle.id):
-            limits = self._settings.all_classes[self._settings.class_of(vehicle.id)]
-            hour, _ = local_time(moment.ts_ms, zone)
-            at_night = (hour - limits.night_from_hour) % 24 < (
-                limits.night_to_hour - limits.night_from_hour
-            ) % 24
-            _follow(
-                moment,
-                vehicle,
-                names,
-                "night_driving",
-                at_night,
-                hour,
-                limits.night_from_hour,
-                final,
-                {},
-                out,
-            )
+    def check(self, moment: Moment, vehicle: Vehicle, names: TripNames, report: np.void) -> list[Alert]:
+        """Bring `names.p_driver` up to date with the report, and start or end these alerts."""
+        alerts, findings = [], (self._driver(moment, names, report), self._night(moment))
+        for kind, holds, value, threshold, models in filter(None, findings):
+            if holds and kind not in names.episodes:
+                names.episodes[kind] = moment.ts_ms
+                vehicle.count(kind, moment.ts_ms, moment.ts_ms)
+                alerts.append(moment.alert(kind, "start", moment.ts_ms, value, threshold, models=models))
+            if kind in names.episodes and (report["ending"] or not holds):
+                alerts.append(
+                    moment.alert(kind, "end", names.episodes.pop(kind), value, threshold, models=models)
+                )
+        return alerts
 
+    def _due_signature(self, driver_id: str | None, names: TripNames, age_s: float, final: bool) -> Any:
+        """Looks come ever more rarely, so that a trip's cost grows no faster than its length."""
+        signature = self._models.get(f"signature/{driver_id}") if driver_id else None
+        if signature is None or final:
+            return signature
+        looked_s = names.looked_s if names.signature == signature.version else 0
+        return signature if age_s >= max(FIRST_LOOK_S, looked_s * LOOK_GROWTH) else None
 
-def _is_due(age_s: float, looked_s: float) -> bool:
-    """Looks come ever more rarely, so that a trip's cost grows no faster than its length."""
-    return age_s >= max(FIRST_LOOK_S, looked_s * LOOK_GROWTH)
-
-
-def _follow(
-    moment: Moment,
-    vehicle: Vehicle,
-    names: TripNames,
-    kind: str,
-    holds: bool,
-    value: float | None,
-    threshold: float,
-    final: bool,
-    models: dict[str, str],
-    out: Results,
-) -> None:
-    if holds and kind not in names.episodes:
-        names.episodes[kind] = moment.ts_ms
-        vehicle.count(kind, moment.ts_ms, moment.ts_ms)
-        out.alerts.append(moment.alert(kind, "start", moment.ts_ms, value, threshold, models=models))
-    if kind in names.episodes and (final or not holds):
-        out.alerts.append(
-            moment.alert(kind, "end", names.episodes.pop(kind), value, threshold, models=models)
+    def _driver(self, moment: Moment, names: TripNames, report: np.void) -> _Finding | None:
+        age_s, final = (moment.ts_ms - int(report["totals"]["start_ms"])) / 1000, bool(report["ending"])
+        if (signature := self._due_signature(moment.driver_id, names, age_s, final)) is None:
+            return None
+        end_ms = int(report["totals"]["end_ms"]) if final else moment.ts_ms
+        p_driver = signature.p_driver(
+            on_plane(self._tracks.of_trip(report), bool(report["fix"]["geo"]), end_ms)
         )
+        names.p_driver = None if p_driver is None else round(p_driver, 5)
+        names.signature, names.looked_s = signature.version, age_s
+        kind, threshold = "unrecognized_driver", signature.threshold(age_s)
+        limit = max(threshold, RECOGNIZED_AGAIN) if kind in names.episodes else threshold
+        holds = p_driver is not None and p_driver < limit
+        return _Finding(kind, holds, p_driver, threshold, {"signature": signature.version})
+
+    def _night(self, moment: Moment) -> _Finding | None:
+        if (zone := self._settings.time_zone_of(moment.vehicle_id)) is None:
+            return None
+        limits = self._settings.all_classes[self._settings.class_of(moment.vehicle_id)]
+        hour, dusk = local_time(moment.ts_ms, zone)[0], limits.night_from_hour
+        return _Finding("night_driving", (hour - dusk) % 24 < (limits.night_to_hour - dusk) % 24, hour, dusk)

@@ -43,6 +43,7 @@ class Alertness(Result, gc=False):
 
     p_drowsy: Number
     state: str
+    accelerometer: Literal["calibrating", "ready"] | None = None
     label_free: Number = None
 
 

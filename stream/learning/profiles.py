@@ -1,7 +1,6 @@
 """Folds finished trips into the fleet's norms and each driver's profile, and ratings into the profiles."""
 
 import msgspec
-import numpy as np
 from msgspec.structs import replace
 
 from ...models import trip_score
@@ -40,8 +39,9 @@ class Profiles:
 
     def add_trip(self, trip: Trip) -> None:
         if trip.safety_score is not None:
-            km = ((trip.distance_m or 0) - (trip.unseen_distance_m or 0)) / 1000
-            self._add_to_norms(trip, km)
+            amounts, seen_m = trip_score.exposure(trip)
+            km = float(seen_m[0]) / 1000
+            self._add_to_norms([*(amounts[0] / km).tolist(), trip.safety_score], km)
             if trip.driver_id:
                 self._store(trip.driver_id, self._with_trip(self._profile(trip.driver_id), trip, km))
         if trip.driver_id and trip.trip_id and self._models.get("rating"):
@@ -74,13 +74,11 @@ class Profiles:
         self._changed, self._norms_changed = {}, False
         return artifacts
 
-    def _add_to_norms(self, trip: Trip, km: float) -> None:
+    def _add_to_norms(self, values: list[float], km: float) -> None:
         from river import stats
 
-        counts = np.array([[trip.events[kind] for kind in trip_score.EVENT_FACTORS]])
-        rates = trip_score.amounts(counts, np.array([trip.features["speeding_m"]]))[0] / km
         means = [stats.Mean._from_state(min(self.fleet.km, MEMORY_KM), mean) for mean in self.fleet.means]
-        for mean, value in zip(means, [*rates.tolist(), trip.safety_score], strict=True):
+        for mean, value in zip(means, values, strict=True):
             mean.update(value, km)
         self.fleet = replace(
             self.fleet, km=means[0].n, means=tuple(mean.get() for mean in means), trips=self.fleet.trips + 1
