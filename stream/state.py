@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from ..telemetry.errors import StateError
+from ..telemetry.errors import ArtifactError, StateError
 
 FORMAT = 1
 _MARKER = b"RPST"
@@ -138,7 +138,10 @@ class Stateful:
         for journal in journals:
             for name, changes in unpack(journal, dict[str, Changes]).items():
                 self.shelves.setdefault(name, Shelf()).apply(changes)
-        self.restore_core(core)
+        try:
+            self.restore_core(core)
+        except (msgspec.DecodeError, ArtifactError, RecursionError) as error:  # from documents inside it
+            raise StateError(f"the stored state is damaged: {error}") from None
 
     def snapshot(self) -> bytes:
         """Everything, in one piece, for `restore_snapshot`."""

@@ -1,4 +1,4 @@
-"""Our own formats, damaged as bytes and, under a valid checksum, as content. Only named errors may come out."""
+"""Our formats, damaged as bytes and, under a valid checksum, as content. Only named errors may come out."""
 
 import hashlib
 import struct
@@ -37,7 +37,7 @@ def damaged(data, value):
 
 
 def changed(data, value):
-    """`value` with one part, at any depth, replaced, removed or repeated. Documents in bytes are parts too."""
+    """`value` with one part, at any depth, replaced, removed or repeated, even inside stored bytes."""
     choose = lambda options: data.draw(st.sampled_from(options))  # noqa: E731
     deeper = choose([True] * 7 + [False])
     if isinstance(value, bytes) and deeper:
@@ -124,6 +124,14 @@ def test_changed_state_under_a_valid_checksum_is_refused_or_can_be_stored_again(
         assert "state" in str(error)
     else:
         assert subject.snapshot().startswith(b"RPST")
+
+
+@pytest.mark.parametrize("shelf", ["examples", "spans"])
+def test_a_learners_shelf_that_holds_something_else_is_refused(shelf):
+    learner = Learner(Models())
+    learner.shelves[shelf].put(("car", 0), msgspec.msgpack.encode({"vehicle_id": 7}))
+    with pytest.raises(StateError, match="damaged"):
+        Learner(Models()).restore_snapshot(learner.snapshot())
 
 
 @thorough
