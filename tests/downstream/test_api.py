@@ -2,6 +2,7 @@ import asyncio
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import jsonschema
 import msgspec
@@ -16,6 +17,7 @@ import roadpulse
 from roadpulse.cli.main import app
 from roadpulse.stream.files import ResultFiles
 from roadpulse.telemetry.results import PUBLIC_TOPICS
+from roadpulse.telemetry.schemas import TYPES
 
 FIXES = on_earth(drive(np.array([20.0] * 60 + [14, 8, 2] + [0] * 8)))
 SAMPLES = samples(np.ones((200, 1)), ["steering_deg"])
@@ -110,3 +112,10 @@ def test_a_client_sends_packed_frames_and_feedback_and_gets_typed_results_inside
 def test_a_client_without_a_broker_says_so():
     with pytest.raises(roadpulse.RoadpulseError, match="is it running"):
         roadpulse.Client(f"127.0.0.1:{free_port()}")
+
+
+@pytest.mark.parametrize("topic", TYPES)
+def test_the_manual_names_every_field(topic):
+    manual = (Path(__file__).parents[2] / "docs/messages.md").read_text()
+    fields = {name for kind in roadpulse.json_schema(topic)["$defs"].values() for name in kind["properties"]}
+    assert [name for name in fields if f"`{name}`" not in manual and f'"{name}"' not in manual] == []
