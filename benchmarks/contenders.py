@@ -44,8 +44,8 @@ SHARES = {
     FLOOR: _OURS,
     "kafka-streams": (Share(120, 220), Share(8, 14), Share(46, 46)),
     "bytewax": (Share(12, 70), Share(1, 7), Share(2, 25)),
-    "quix": (Share(10, 30), Share(1, 3), Share(2, 15)),
-    "faust": (Share(10, 60, 250), Share(2, 14, 100), Share(2, 20, 500)),
+    "quix": (Share(10, 30), Share(1, 3), Share(2, 11)),
+    "faust": (Share(10, 60, 250), Share(2, 14, 100), Share(2, 14, 500)),
 }
 PEERS: dict[str, Callable[[], list[object]]] = {
     FLOOR: partial(python_peer, "floor", "aiokafka"),
@@ -70,7 +70,8 @@ class Bench:
         if not (folder := self.folder / ("signed" if signed else "models")).exists():
             served.publish_drowsiness(folder, self.seed)
             if signed:
-                served.publish_signatures(folder, feed.fleet.ids, self.seed)
+                markers = map(bytes.decode, feed.markers(0)[0])  # so that the warm-up consults signatures too
+                served.publish_signatures(folder, (*feed.fleet.ids, *markers), self.seed)
         return folder
 
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from dataclasses import dataclass
 
+import orjson
 from aiokafka import ConsumerRecord
 
 from .checks import Outputs, outputs_of
@@ -34,6 +35,7 @@ class Run:
     spans_checkpoint: bool | None = None
     checkpoints: int | None = None
     output: str = "not checked"
+    in_play: str | None = None
     failure: str | None = None
 
 
@@ -69,6 +71,7 @@ async def measure(bench: Bench, name: str, feed: Feed, share: Share, workers: in
             run.peak_mb = sum(process.peak_mb() for process in running.processes)
             await asyncio.sleep(0.3)  # a marker's result may overtake one on another partition
             records += await topics.receive_rest()
+            run.in_play = await _in_play(topics, feed) if learns else None
             if rejects := running.metric("roadpulse_rejects_total"):
                 raise Failure(f"it rejected {rejects:.0f} messages")
     except Failure as failure:
@@ -97,6 +100,14 @@ async def _results_until(topics: Topics, running: Running, markers: set[bytes]) 
         records += (received := await topics.receive(100))
         markers = markers.difference(record.key for record in received)
     return records
+
+
+async def _in_play(topics: Topics, feed: Feed) -> str:
+    """Evidence that the signatures, or the learner, did their work."""
+    if feed.kind == "gps":
+        scores = [orjson.loads(value) for value in await topics.last("scores", 200)]
+        return f"p_driver in {sum(score['p_driver'] is not None for score in scores)} of {len(scores)} last scores"
+    return f"{len(await topics.last('models', 1000))} records of learned models"
 
 
 async def _until_learned(topics: Topics, running: Running) -> None:

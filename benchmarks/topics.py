@@ -10,7 +10,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPa
 from aiokafka.admin import AIOKafkaAdminClient
 
 from roadpulse.stream.kafka.client import connected, connection, new_consumer
-from roadpulse.stream.kafka.reading import group_of
+from roadpulse.stream.kafka.reading import group_of, read_range
 from roadpulse.stream.kafka.topics import ensure_topics
 from roadpulse.telemetry.settings import Settings
 
@@ -44,6 +44,13 @@ class Topics:
 
     async def count(self, topic: str) -> int:
         return sum((await self.consumer.end_offsets(self.partitions(topic))).values())
+
+    async def last(self, topic: str, most: int) -> list[bytes]:
+        """The values at the end of a topic's first partition."""
+        partition = self.partitions(topic)[0]
+        async with connected(new_consumer(self.settings, committed=False), self.settings) as consumer:
+            end = (await consumer.end_offsets([partition]))[partition]
+            return [r.value async for r in read_range(consumer, partition, max(end - most, 0)) if r.value]
 
     async def is_learned(self) -> bool:
         """Whether the learner has committed all the examples and feedback that there are."""

@@ -1,6 +1,7 @@
 """Faust: an agent that takes a message at a time, and a Table with a changelog."""
 
 import asyncio
+import logging
 
 import faust
 import uvloop
@@ -21,6 +22,8 @@ async def main() -> None:
         topic_disable_leader=True,
         stream_recovery_delay=0,
         producer_linger=0.1,
+        key_serializer="raw",
+        value_serializer="raw",
         datadir=plan.folder,
         web_enabled=False,
         loop=asyncio.get_running_loop(),
@@ -41,4 +44,5 @@ async def main() -> None:
     await app.wait_until_stopped()
 
 
+logging.basicConfig()  # or an agent's crash would go unsaid
 uvloop.run(main())
