@@ -35,7 +35,7 @@ def figures(source: Source, vehicles: list[TripLog]) -> dict[str, tuple[str, str
         "Driving": (number(sum(log.driving for log in vehicles)), f"of {counted(len(vehicles), 'vehicle')}"),
         "Alerts": (number(board.kinds.total()), f"{waiting} to review"),
         "Throughput": (number(source.throughput()), f"{source.unit} a second"),
-        "Lag": (number(source.lag), "known on Kafka only" if source.lag is None else "messages waiting"),
+        "Lag": (number(source.lag), "messages waiting on Kafka"),
         "Rejects": (number(board.reasons.total()), unreadable),
     }
 

@@ -11,7 +11,7 @@ from .charts import BLUE
 from .sources import Source
 from .trip_dialog import TripDialog
 from .trip_log import Episode, feedback_on
-from .widgets import Feed, Figures, Map, Table, Tiles, card, choice
+from .widgets import Feed, Figures, Map, Table, Tiles, card, choice, legend
 from .wording import clock
 
 REFRESH_S = 0.5
@@ -41,17 +41,16 @@ class FleetPage:
         with ui.element("header").classes("bar"):
             ui.label("roadpulse").classes("brand")
             ui.label(self._source.name).classes("source")
-            self._trouble = ui.label().classes("trouble").props("role=alert")
             ui.space()
             self._clock, self._state = ui.label().classes("clock"), ui.label().props("role=status")
+            self._trouble = ui.label().classes("trouble").props("role=alert")
         self._figures = Figures()
 
     def _lay_out_middle(self, tiles: Tiles | None) -> None:
         with card("Vehicles", "wide") as header:
             with header:
                 self._plane = choice({False: "Map", True: "Plane"})
-                for name, color in fleet_view.LEGEND.items():
-                    ui.label(name).classes("key").style(f"--color: {color}")
+                legend(fleet_view.LEGEND)
             self._map = Map(tiles, "No positions yet. Each vehicle reports one every 10 s of a trip.")
             self._map.on("open", lambda event: self._open_trip(event.args))
         with card("Alert feed") as header:
@@ -83,7 +82,9 @@ class FleetPage:
         source, board, vehicles = self._source, self._board, self._board.vehicles()
         self._state.text = source.state
         self._state.classes(replace="state bad" if source.trouble else "state")
-        self._trouble.text = f"Trying again. {source.trouble}" if source.trouble else ""
+        self._trouble.text = (
+            f"No new results are coming; trying again. {source.trouble}" if source.trouble else ""
+        )
         self._clock.text = clock(board.now_ms, "%Y-%m-%d %H:%M:%S UTC") if board.now_ms else ""
         self._figures.show(fleet_view.figures(source, vehicles))
 

@@ -7,7 +7,7 @@ from nicegui import ui
 
 from . import fleet_view, trip_view
 from .trip_log import TripLog
-from .widgets import Chart, Feed, Figures, Map, Tiles, card
+from .widgets import Chart, Feed, Figures, Map, Tiles, card, legend
 
 
 class TripDialog:
@@ -19,7 +19,9 @@ class TripDialog:
                 ui.space()
                 ui.button("Close", on_click=self._dialog.close).props("flat dense no-caps")
             self._figures = Figures()
-            with card("Route", "route"):
+            with card("Route", "route") as header:
+                with header:
+                    legend(trip_view.LEGEND)
                 self._map = Map(tiles, "This trip has no positions.")
             with card("Events"):
                 self._feed = Feed("No alerts on this trip.").on("judge", on_judge)

@@ -3,10 +3,12 @@
 import numpy as np
 
 from . import charts
-from .charts import BLUE, GREEN, RED, SHARE, VIOLET, Options, axis, chart, line
+from .charts import AMBER, BLUE, GREEN, RED, SHARE, VIOLET, Options, axis, chart, line
 from .fleet_view import Row, color_of
 from .trip_log import TripLog, end_of, place
 from .wording import clock, kilometres, measure, number, title
+
+LEGEND = {"Start": GREEN, "Latest": BLUE, "Warning": AMBER, "Critical": RED}
 
 
 def figures(log: TripLog) -> dict[str, tuple[str, str]]:

@@ -31,6 +31,11 @@ def choice(options: dict[Any, str]) -> ui.toggle:
     return ui.toggle(options, value=next(iter(options))).props("dense flat no-caps")
 
 
+def legend(colors: dict[str, str]) -> None:
+    for name, color in colors.items():
+        ui.label(name).classes("key").style(f"--color: {color}")
+
+
 class _JsonElement(ui.element):
     """Takes its content as JSON text, which neither NiceGUI nor Vue then watches item by item."""
 

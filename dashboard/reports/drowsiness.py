@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from .. import charts
-from ..charts import BLUE, RED, SHARE, VIOLET, Options, axis, chart, dots, line
+from ..charts import GREEN, RED, SHARE, VIOLET, Options, axis, chart, dots, line
 from ..wording import counted, number
 from . import plots
 from .document import Part, Plot, Report, Table
@@ -78,7 +78,7 @@ def _over_time(trip: pl.DataFrame) -> Options:
     shown, alerts = trip[plots.spread(trip.height)], trip.filter("alert")
     series = [line("Model", shown["minute"], shown["p_drowsy"], color=VIOLET) | charts.shaded(spells, RED)]
     if "with_feedback" in trip.columns:
-        series.append(line("With feedback", shown["minute"], shown["with_feedback"], color=BLUE))
+        series.append(line("With feedback", shown["minute"], shown["with_feedback"], color=GREEN, z=1))
     series.append(dots("Alert", alerts["minute"], alerts["p_drowsy"], color=RED, symbolSize=10, z=5))
     minutes = axis("Minutes", max="dataMax", splitLine={"show": False})
     minutes["axisLabel"] |= {"showMaxLabel": False}
