@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from ..replay.options import ReadOptions
 from ..telemetry.errors import RoadpulseError
 from ..training.signature.settings import FALSE_ALARM_RATE, MEMBER_NAMES, UNKNOWN_SHARE, AuditSettings
 from .mixed import Json, Models, Seed, print_json, print_rows
 from .options import Broker, Config
+from .reading import reads_files
 from .report import ReportFile
 
 if TYPE_CHECKING:
@@ -33,7 +35,9 @@ MEMBERS, RATIOS = [*AuditSettings.members], [*AuditSettings.ratios]
 
 
 @app.command()
+@reads_files
 def audit(
+    reading: ReadOptions,
     drivers: Drivers,
     out: Annotated[Path, typer.Option(help="The CSV to write: driver_trip,prob.")],
     members: Members = MEMBERS,
@@ -53,7 +57,7 @@ def audit(
     out.parent.mkdir(parents=True, exist_ok=True)
     if out.is_dir():
         raise RoadpulseError(f"{out}: is a folder, and --out names a file")
-    scores = audit(_tracks(drivers, config), settings)
+    scores = audit(_tracks(drivers, config, reading), settings)
     with out.open("w", newline="", encoding="utf-8") as file:
         rows = ((score.driver_trip, f"{score.p_driver:.8g}") for score in scores)
         csv.writer(file, lineterminator="\n").writerows([("driver_trip", "prob"), *rows])
@@ -61,7 +65,9 @@ def audit(
 
 
 @app.command()
+@reads_files
 def evaluate(
+    reading: ReadOptions,
     drivers: Drivers,
     protocol: Annotated[
         Literal["planted", "local"],
@@ -91,7 +97,7 @@ def evaluate(
         raise RoadpulseError("--impostor goes with --protocol planted")
     trial = protocols.local if protocol == "local" else partial(protocols.planted, impostors=impostors or [])
     settings = AuditSettings(tuple(members), tuple(ratios), purify, routes, cache, jobs or -1)
-    result = evaluate(_tracks(drivers, config), partial(trial, seed=seed), settings)
+    result = evaluate(_tracks(drivers, config, reading), partial(trial, seed=seed), settings)
     if report:
         from ..dashboard.reports.signature import signature_report
 
@@ -109,7 +115,9 @@ def evaluate(
 
 
 @app.command()
+@reads_files
 def train(
+    reading: ReadOptions,
     models: Models,
     drivers: Annotated[
         list[Path] | None, typer.Argument(help="Any input of `replay` that names drivers.")
@@ -131,7 +139,7 @@ def train(
     if drivers and broker:
         raise RoadpulseError("give DRIVERS or --broker, not both; `models publish` sends signatures to Kafka")
     settings, rows = load_settings(config, broker=broker), []
-    tracks = read_tracks(drivers, settings) if drivers else topic_tracks(settings)
+    tracks = read_tracks(drivers, settings, reading) if drivers else topic_tracks(settings)
     for artifact in train_signatures(tracks, false_alarm_rate=false_alarm_rate, cache=cache, jobs=jobs or -1):
         ModelFolder(models).publish(artifact)
         rows.append((artifact.name, artifact.version, *artifact.metrics.values()))
@@ -139,7 +147,9 @@ def train(
 
 
 @app.command()
+@reads_files
 def identify(
+    reading: ReadOptions,
     trips: Drivers,
     models: Models,
     top: Annotated[int, typer.Option(min=1, help="How many drivers to list for a trip.")] = 3,
@@ -153,7 +163,7 @@ def identify(
     from ..models.folder import ModelFolder
     from ..training.signature.identify import identify
 
-    answers = identify(_tracks(trips, config), ModelFolder(models), top, unknown_share)
+    answers = identify(_tracks(trips, config, reading), ModelFolder(models), top, unknown_share)
     if as_json:
         return print_json([answer._asdict() for answer in answers])
     rows = (
@@ -168,8 +178,8 @@ def identify(
     print_rows(["trip", "driver", "p unknown", "likeliest"], rows)
 
 
-def _tracks(paths: list[Path], config: Path | None) -> Iterator["NamedTrack"]:
+def _tracks(paths: list[Path], config: Path | None, reading: ReadOptions) -> Iterator["NamedTrack"]:
     from ..telemetry.settings import load_settings
     from ..training.signature.inputs import all_tracks
 
-    return all_tracks(paths, load_settings(config))
+    return all_tracks(paths, load_settings(config), reading)

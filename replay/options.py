@@ -3,7 +3,7 @@
 import math
 import zoneinfo
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..telemetry.errors import RoadpulseError
 from ..telemetry.units import KMH, KNOT, MPH
@@ -52,6 +52,10 @@ class ReadOptions:
                 zoneinfo.ZoneInfo(self.time_zone)
             except (KeyError, ValueError, OSError):
                 raise RoadpulseError(f"{self.time_zone!r} is not a time zone such as Europe/Madrid") from None
+
+    def in_zone(self, fleet_zone: str | None) -> "ReadOptions":
+        """With the fleet's time zone for times without an offset, unless one was given."""
+        return replace(self, time_zone=self.time_zone or fleet_zone)
 
 
 def _check_choice(what: str, value: str | None, choices: Collection[str]) -> None:

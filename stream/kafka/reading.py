@@ -102,17 +102,20 @@ def stored_tracks(settings: Settings) -> Iterator[StoredTrack]:
     """All that the `tracks` topic holds now."""
     from ..archive import decode_track
 
-    async def read() -> list[bytes]:
+    async def read() -> AsyncGenerator[bytes, None]:
         partitions = await _partitions(settings, ["tracks"])
         async with connected(new_consumer(settings), settings) as consumer:
-            firsts = await consumer.beginning_offsets(partitions)
-            return [
-                record.value or b""
-                for tp in partitions
-                async for record in read_range(consumer, tp, firsts[tp])
-            ]
+            for partition, first in (await consumer.beginning_offsets(partitions)).items():
+                async for record in read_range(consumer, partition, first):
+                    yield record.value or b""
 
-    return map(decode_track, asyncio.run(read()))
+    async def take() -> bytes | None:
+        return await anext(values, None)
+
+    with asyncio.Runner() as runner:
+        values = read()
+        while (value := runner.run(take())) is not None:
+            yield decode_track(value)
 
 
 async def _partitions(settings: Settings, topics: Sequence[str]) -> list[TopicPartition]:

@@ -4,29 +4,24 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from msgspec.structs import replace
 
 from ...features.track import NamedTrack, Track
 from ...replay.finding import walk
 from ...replay.formats import axa
 from ...replay.options import ReadOptions
-from ...replay.sources import open_recording
 from ...telemetry.settings import Settings
 
 
-def all_tracks(paths: list[Path], settings: Settings) -> Iterator[NamedTrack]:
+def all_tracks(
+    paths: list[Path], settings: Settings, options: ReadOptions | None = None
+) -> Iterator[NamedTrack]:
     """AXA's files as they are, and anything else through the engine. No driver is a `driver_id` of ""."""
     if all(axa.find(walk(path)) for path in paths):
         yield from axa_tracks(paths)
         return
-    from ...stream.archive import assemble
-    from ...stream.local import LocalHost
+    from ..tracks import read_tracks
 
-    played = LocalHost(replace(settings, learn=False)).play(
-        open_recording(paths, ReadOptions(feedback=False))
-    )
-    for whole in assemble(part for results in played for part in results.tracks):
-        yield NamedTrack(whole.trip.driver_id or "", whole.trip.trip_id or "", whole.track())
+    yield from read_tracks(paths, settings, options)
 
 
 def axa_tracks(paths: list[Path]) -> Iterator[NamedTrack]:
