@@ -44,7 +44,7 @@ def add_sample(blocks: np.ndarray, values: np.ndarray) -> None:
 
 @part
 def close_second(blocks: np.ndarray, tiers: np.ndarray, second: int, previous_second: int) -> None:
-    """Fold the open second into every window, dropping the blocks that have aged out since the previous one."""
+    """Fold the open second into every window, dropping the blocks that aged out since the previous one."""
     for w in range(len(tiers)):
         tier = tiers[w]
         newest = second // tier.block_s
@@ -56,7 +56,7 @@ def close_second(blocks: np.ndarray, tiers: np.ndarray, second: int, previous_se
 
 @part
 def read(blocks: np.ndarray, tiers: np.ndarray, features: np.ndarray) -> None:
-    """Fill `features[feature, channel]` by window, NaN without a reading. No second may be open."""
+    """Fill `features[feature, channel]`, NaN where there is no reading. No second may be open."""
     total = blocks[OPEN_SECOND]
     for w in range(len(tiers)):
         for block in range(tiers[w].first_block, tiers[w].first_block + tiers[w].blocks):

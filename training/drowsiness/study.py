@@ -80,7 +80,7 @@ def compare(
 
 
 def tabulate(answers: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The table and the ROC curves. `missed` is a share of the drowsy rows, and `false_alarms` of the others."""
+    """The table and the ROC curves. `missed` is a share of drowsy rows, and `false_alarms` of the rest."""
     rows, curves = [], []
     answers = answers.with_columns(pl.col("p").fill_nan(0.5))
     for own in answers.with_columns(wrong=(pl.col("p") > 0.5) != pl.col("drowsy")).partition_by(
