@@ -23,7 +23,6 @@ from ..dashboard import treat_sigterm_as_ctrl_c, wait_for_ctrl_c
 from . import fleets
 from .story import Story
 
-EXAM_EVERY_MS = 3 * MINUTE_MS
 PUBLISH_FROM_MS = 4 * MINUTE_MS  # so that some trips are seen without a signature
 LAST_TRIPS_MS = 6 * MINUTE_MS  # the fleet waits for the signatures rather than drive these without
 
@@ -76,7 +75,7 @@ def _drive(
 
     host, exam = LocalHost(Settings(), Models(folder)), fleets.Exam()
     exam.auc(host.models)  # compiles the kernels before the fleet's clock starts
-    page.state, published, examined_ms = "Live", False, 0
+    page.state, published, examined = "Live", False, None
     for frame in paced(_by_ten_seconds(fleet), speed):
         results = host.feed(_with_feedback(frame, page.feedback()))
         story.tell(results)
@@ -90,9 +89,8 @@ def _drive(
             story.published(training.get())
             published = True
         model = host.models.get("drowsiness")
-        if model and now_ms >= examined_ms + EXAM_EVERY_MS:
-            story.examined(model.version, exam.auc(host.models))
-            examined_ms = now_ms
+        if model and model.version != examined:
+            story.examined(examined := model.version, exam.auc(host.models))
     story.tell(results := host.finish())
     page.put(results, host.messages)
     page.state = "Ended"

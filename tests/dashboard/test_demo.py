@@ -12,7 +12,7 @@ from roadpulse.dashboard.sources import LocalSource
 
 
 def test_the_demo_tells_its_story_ends_and_leaves_nothing_behind(tmp_path):
-    command = [sys.executable, "-m", "roadpulse", "demo", "--speed", "max", "--minutes", "14"]
+    command = [sys.executable, "-m", "roadpulse", "demo", "--speed", "max", "--minutes", "20"]
     home = {"TMPDIR": str(tmp_path), "HOME": str(tmp_path)}
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=os.environ | home)
     assert (done.returncode, done.stderr) == (0, "")
