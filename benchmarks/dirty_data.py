@@ -21,8 +21,10 @@ def main(drivers: Path, every: int) -> None:
         alerts = sum(len(alerts) for _, alerts in clean.values())
         print(f"{len(trips)} trips {'with' if named else 'without'} trip_id, {alerts} alerts when clean")
         for damage in DAMAGES:
-            counts = (f"{name} {len(cases)}" for name, cases in harm(damage, trips, clean).items())
-            print(f"  {damage.__name__:32}", *counts, flush=True)
+            harmed = harm(damage, trips, clean)
+            worst_m = max((abs(after - before) for _, before, after, _ in harmed["distance"]), default=0)
+            counts = (f"{name} {len(cases)}" for name, cases in harmed.items())
+            print(f"  {damage.__name__:32}", *counts, f"worst {worst_m:.0f} m", flush=True)
     sources = {"positions": (False, 0), "with speed and heading": (True, 0), "with accelerometer": (True, 8)}
     for name, (gps_speed, channels) in sources.items():
         fleet = Fleet(

@@ -9,7 +9,7 @@ from . import cleaning as verdicts
 from . import events, gps_trace, journey, kinematics, totals
 from . import gps_state as gps
 from .gps_state import Trace
-from .kernel import Record, kernel, part
+from .kernel import Record, Records, kernel, part
 
 _LONG_SLEEP_MS = 30 * DAY_MS  # past this, only a fix of the same day bears out a leap
 _MOST_NOTES_A_FIX = 4 * len(events.KINDS) + 8
@@ -34,9 +34,7 @@ def follow(states: np.ndarray, fixes: np.ndarray, rules: np.ndarray, timing: np.
 
 
 @kernel
-def _follow(
-    states: np.ndarray, fixes: np.ndarray, rules: np.ndarray, timings: np.ndarray, *lists: np.ndarray
-) -> int:
+def _follow(states: Records, fixes: Records, rules: Records, timings: Records, *lists: np.ndarray) -> int:
     """Return how many fixes were taken before the trace filled up."""
     trace = Trace(*lists)
     used, timing = trace.counts[0], timings[0]
@@ -63,7 +61,7 @@ def _follow(
 
 @part
 def _bears_out_leap(state: Record, fix: Record, timing: Record, trace: Trace) -> bool:
-    """Settle the fix that was held. If this one goes on from the old clock, the held one was early or wrong."""
+    """Settle the fix that was held: it was early or wrong, if this one goes on from the old clock."""
     gate, leap = state.gate, state.gate.leap
     if not gate.leaping or fix.run != gate.run or fix.ts_ms <= gate.clock_ms or fix.ts_ms == leap.ts_ms:
         return False
@@ -109,7 +107,7 @@ def _is_next(state: Record, fix: Record, timing: Record, trace: Trace) -> bool:
 
 
 @part
-def _take(state: Record, fix: Record, rules: np.ndarray, timing: Record, trace: Trace) -> None:
+def _take(state: Record, fix: Record, rules: Records, timing: Record, trace: Trace) -> None:
     gate, trip = state.gate, state.totals
     if trip.open and journey.changes_hands(trip, fix):
         journey.close(state, gps.BY_NEW_IDS, trace)
@@ -136,6 +134,6 @@ def _take(state: Record, fix: Record, rules: np.ndarray, timing: Record, trace: 
     elif place >= verdicts.NO_FIX:
         gps_trace.note(state, fix, gps.REJECTED, place, trace)
         if place == verdicts.JUMP and math.isnan(state.motion.values[kinematics.SPEED]):
-            totals.lose(state.stretch, 1.0)  # the anchor may be the wild one
+            totals.lose(state.stretch, 0.001)  # the anchor may be the wild one
     if fix.end or (fix.ignition == 0 and not trip.trip):
         journey.close(state, gps.BY_TRIP_END if fix.end else gps.BY_IGNITION, trace)

@@ -7,7 +7,7 @@ import numpy as np
 from .cleaning import FIX, GATE, POINT
 from .episodes import EPISODE
 from .events import KINDS
-from .kernel import Record, kernel, part, record
+from .kernel import Record, Records, kernel, part, record
 from .kinematics import MOTION, QUANTITIES
 from .totals import MOMENTS, STRETCH, SUMMARY_NAMES, TOTALS
 
@@ -47,18 +47,18 @@ COUNTS = record(notes="i8", reports="i8", chunks="i8", past="i8")
 
 
 class Trace(NamedTuple):
-    """What a batch of fixes left. `past` holds the steps that it pushed out of `recent`, chained by vehicle."""
+    """What a batch of fixes left. `past` holds the steps pushed out of `recent`, chained by vehicle."""
 
-    notes: np.ndarray
-    reports: np.ndarray
-    chunks: np.ndarray
-    past: np.ndarray
+    notes: Records
+    reports: Records
+    chunks: Records
+    past: Records
     newest_past: np.ndarray
-    counts: np.ndarray
+    counts: Records
 
 
 @part
-def step_before(state: Record, past: np.ndarray, link: int, ts_ms: int, found: Record) -> bool:
+def step_before(state: Record, past: Records, link: int, ts_ms: int, found: Record) -> bool:
     """Copy to `found.step` the newest step that sensors at `ts_ms` may see, if there is one."""
     newest_ms = ts_ms - CONTEXT_AGE_MS
     for back in range(1, min(state.steps, RECENT_STEPS) + 1):
@@ -74,7 +74,7 @@ def step_before(state: Record, past: np.ndarray, link: int, ts_ms: int, found: R
 
 
 @kernel
-def add_context(states: np.ndarray, past: np.ndarray, newest_past: np.ndarray, rows: np.ndarray) -> None:
+def add_context(states: Records, past: Records, newest_past: Records, rows: Records) -> None:
     """Fill `step` and `located` in rows that have a `slot` and a `ts_ms`."""
     for row in rows:
         row.located = step_before(states[row.slot], past, newest_past[row.slot], row.ts_ms, row)

@@ -1,4 +1,4 @@
-"""The accelerometer kernel: readings are turned to the vehicle's axes, smoothed, and watched for harsh events."""
+"""The accelerometer kernel: readings are smoothed, turned to the vehicle's axes, and watched for events."""
 
 import math
 
@@ -9,7 +9,7 @@ from . import episodes, mounting
 from .episodes import EPISODE
 from .events import HARSH, harshness
 from .gps_state import STEP, Trace, step_before
-from .kernel import Record, kernel, part, record
+from .kernel import Record, Records, kernel, part, record
 from .kinematics import ACCELERATION, LATERAL
 from .mounting import MOUNTING
 from .vectors import VECTOR, ZERO, Vector, load, plus, store
@@ -58,16 +58,16 @@ def feel(
 
 @kernel
 def _feel(
-    states: np.ndarray,
-    messages: np.ndarray,
+    states: Records,
+    messages: Records,
     values: np.ndarray,
     axes: np.ndarray,
-    rules: np.ndarray,
-    gps: np.ndarray,
-    past: np.ndarray,
-    newest_past: np.ndarray,
-    jolts: np.ndarray,
-    progress: np.ndarray,
+    rules: Records,
+    gps: Records,
+    past: Records,
+    newest_past: Records,
+    jolts: Records,
+    progress: Records,
 ) -> bool:
     """Return False if `jolts` filled up first."""
     done = progress[0]
@@ -118,9 +118,9 @@ def _take(
     state: Record,
     reading: Vector,
     dt_ms: int,
-    rules: np.ndarray,
+    rules: Records,
     message: Record,
-    jolts: np.ndarray,
+    jolts: Records,
     done: Record,
 ) -> None:
     store(state.sum, plus(load(state.sum) if state.samples else ZERO, reading, 1.0))
@@ -158,7 +158,7 @@ def _close_second(state: Record, located: bool) -> None:
 
 
 @part
-def _end(state: Record, message: Record, jolts: np.ndarray, done: Record) -> None:
+def _end(state: Record, message: Record, jolts: Records, done: Record) -> None:
     for kind in range(len(HARSH)):
         phase = episodes.finish(state.episodes[kind])
         if phase:
@@ -166,7 +166,7 @@ def _end(state: Record, message: Record, jolts: np.ndarray, done: Record) -> Non
 
 
 @part
-def _note(state: Record, message: Record, code: int, phase: int, jolts: np.ndarray, done: Record) -> Record:
+def _note(state: Record, message: Record, code: int, phase: int, jolts: Records, done: Record) -> Record:
     jolt = jolts[done.jolts]
     done.jolts += 1
     jolt.ts_ms, jolt.run, jolt.slot, jolt.row = state.clock_ms, state.run, message.slot, message.row

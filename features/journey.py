@@ -2,14 +2,12 @@
 
 import math
 
-import numpy as np
-
 from . import cleaning as verdicts
 from . import episodes, events, gps_trace, kinematics, totals
 from . import gps_state as gps
 from .cleaning import distance_m, offset_m
 from .gps_state import Trace
-from .kernel import Record, part
+from .kernel import Record, Records, part
 from .kinematics import QUANTITIES, SPEED
 
 TRIP_RADIUS_M = 200.0  # a trip is found once the vehicle is this far from where it parked
@@ -22,7 +20,7 @@ DOUBTFUL_ACCURACY_M = 30.0
 
 @part
 def find_trip(state: Record, fix: Record, timing: Record, trace: Trace) -> None:
-    """Open a trip that is named, or that has left its parking place; it dates from the last standstill there."""
+    """Open a trip that is named or has left its parking place. It dates from the last standstill there."""
     trip = state.totals
     if trip.open:
         if fix.driver and not trip.driver:
@@ -120,7 +118,7 @@ def _count(state: Record, fix: Record, dt_s: float) -> None:
 
 
 @part
-def watch(state: Record, fix: Record, rules: np.ndarray, timing: Record, trace: Trace) -> None:
+def watch(state: Record, fix: Record, rules: Records, timing: Record, trace: Trace) -> None:
     """Advance every kind of episode."""
     motion, trip = state.motion, state.totals
     if motion.driving or fix.ignition != 1 or not state.idle_from_ms:

@@ -4,8 +4,6 @@ import inspect
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from functools import reduce
-from operator import getitem
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
@@ -14,6 +12,7 @@ import numba
 import numpy as np
 
 Record = Any  # one row of a structured array; kernels read its fields as attributes
+Records = Any  # a structured array in a kernel, whose rows are `Record`s
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -55,4 +54,10 @@ def record(**fields: Any) -> np.dtype:
 
 def columns(records: np.ndarray, *paths: str) -> Iterator[tuple[Any, ...]]:
     """These fields of each record as Python values, far sooner than record by record. Paths may be dotted."""
-    return zip(*(reduce(getitem, path.split("."), records).tolist() for path in paths), strict=True)
+    return zip(*[_field(records, path).tolist() for path in paths], strict=True)
+
+
+def _field(records: np.ndarray, path: str) -> np.ndarray:
+    for name in path.split("."):
+        records = records[name]
+    return records

@@ -21,7 +21,8 @@ _STEP = record(east_m="f8", north_m="f8", length_m="f8", dt_s="f8", speed_mps="f
 MOTION = record(
     last=_STEP, before=_STEP, forward=FORCE, sideways=FORCE, values=("f8", len(QUANTITIES)),
     drift_east_mps="f8", drift_north_mps="f8", pace_mps="f8", bend_m="f8",
-    reported_m="f8", travelled_m="f8", settled="i4", trusts_speed="?", wrong_speed="?", wild="?", sharp="?", driving="?",
+    reported_m="f8", travelled_m="f8", settled="i4",
+    trusts_speed="?", wrong_speed="?", wild="?", sharp="?", driving="?",
 )  # fmt: skip
 
 MAX_SHARP_STEP_S = 2.5  # slower fixes cannot show a harsh event

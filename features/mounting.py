@@ -67,7 +67,7 @@ def in_vehicle_axes(mounting: Record, reading: Vector) -> tuple[float, float]:
 
 @part
 def is_tilt(mounting: Record, reading: Vector) -> bool:
-    """A manoeuvre adds to gravity, at right angles. Turning the device leaves the reading as long as it was."""
+    """A manoeuvre adds to gravity, at right angles. Turning the device does not lengthen the reading."""
     weight = length(load(mounting.gravity))
     level = math.hypot(dot(reading, load(mounting.forward)), dot(reading, load(mounting.left)))
     moved = length(plus(reading, load(mounting.gravity), -1.0)) > TILT_MPS2

@@ -6,7 +6,7 @@ import numpy as np
 
 from .cleaning import FIX, distance_m
 from .events import KINDS
-from .kernel import Record, part, record
+from .kernel import Record, Records, part, record
 from .kinematics import QUANTITIES
 
 MOMENTS = record(count="f8", sum="f8", squares="f8", min="f8", max="f8")
@@ -14,8 +14,8 @@ STATISTICS = ("mean", "std", "min", "max")
 SUMMARY_NAMES = tuple(f"{statistic}_{quantity}" for statistic in STATISTICS for quantity in QUANTITIES)
 
 # The way since the vehicle last drove for certain, at `start`. `sure_m` of its path is beyond doubt. From
-# `blind_from_ms` the speed was unknown: for `lost_s` up to the last step that cannot be true, and for `tail_s`
-# and `tail_m` since. `lost_mps` is the speed before or just after the lost time, whichever is higher.
+# `blind_from_ms` the speed was unknown: for `lost_s` up to the last step that cannot be true, and for
+# `tail_s` and `tail_m` since. `lost_mps` is the higher of the speeds before and just after the lost time.
 STRETCH = record(
     start=FIX, start_mps="f8", path_m="f8", sure_m="f8", unseen_m="f8", blind_from_ms="i8",
     lost_s="f8", lost_mps="f8", tail_s="f8", tail_m="f8",
@@ -95,7 +95,7 @@ def add(moments: Record, value: float) -> None:
 
 
 @part
-def summarise(moments: np.ndarray, summary: np.ndarray, scale: float) -> None:
+def summarise(moments: Records, summary: np.ndarray, scale: float) -> None:
     """From `MOMENTS` by quantity, fill in `SUMMARY_NAMES`, rounded to one part in `scale`."""
     for quantity in range(len(QUANTITIES)):
         own = moments[quantity]

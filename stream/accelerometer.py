@@ -71,7 +71,7 @@ class Accelerometer:
                 where = (
                     position(*jolt["step"][["geo", "north", "east"]].item()) if jolt["located"] else NOWHERE
                 )
-                moment = Moment(vehicle.id, *ids, ts_ms, where, stale=not run and ts_ms < stale_before_ms)
+                moment = Moment(vehicle.id, ids[0], ids[1], ts_ms, where, not run and ts_ms < stale_before_ms)
                 threshold = float(self._rules["start"][fleet["gps"]["vehicle_class"][slot], code])
                 alerts.append(
                     moment.alert(kind, PHASES[phase], start_ms, float(jolt["value"]), threshold, severe)

@@ -11,7 +11,7 @@ from .fleet import TripNames
 
 
 def flatten(trip: Trip) -> dict[str, Any]:
-    """A trip as a row of the table that these models are fitted on: `events.speeding` is `events_speeding`."""
+    """A trip as a row of these models' training table: `events.speeding` is `events_speeding`."""
     row = {}
     for name, value in msgspec.structs.asdict(trip).items():
         row |= (

@@ -24,7 +24,7 @@ HORIZON_MS = 7 * DAY_MS
 
 
 class Due(NamedTuple):
-    """A vehicle whose first `fixes` late fixes are ready, and the time from which its stored tracks are needed."""
+    """A vehicle whose first `fixes` late fixes are ready. They need its stored tracks since `from_ms`."""
 
     vehicle_id: str
     fixes: int
@@ -45,7 +45,7 @@ def due(engine: Engine, settle_ms: int = SETTLE_MS) -> list[Due]:
 
 
 def revise(engine: Engine, job: Due, stored: Iterable[StoredTrack]) -> Results:
-    """Emit again the trips that the late fixes change, given the vehicle's stored tracks. It raises no alert."""
+    """Emit again the trips that the late fixes change, given the vehicle's stored tracks, with no alert."""
     slot, gap_ms = engine.fleet.slots[job.vehicle_id], round(engine.settings.silence_s * 1000)
     vehicle, horizon_ms = engine.fleet.vehicles[slot], job.from_ms + gap_ms
     late, vehicle.late = vehicle.late[: job.fixes], vehicle.late[job.fixes :]
@@ -78,7 +78,7 @@ def revise(engine: Engine, job: Due, stored: Iterable[StoredTrack]) -> Results:
 
 
 def _known(engine: Engine, slot: int, old: list[Whole]) -> dict[int, Gps]:
-    """The fixes of the stored trips and those since the last, by time. One that two share is the earlier's."""
+    """The fixes of the stored trips and since, by time. One that two trips share is the earlier's."""
     vehicle_id, state = engine.fleet.vehicles[slot].id, engine.fleet["gps"][slot]
     fixes = []
     for trip, points, geo, given, ended_by in old:

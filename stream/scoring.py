@@ -7,7 +7,7 @@ from ..features.kernel import columns
 from ..features.totals import SUMMARY_NAMES
 from ..models import trip_score
 from ..models.service import Models
-from ..models.trip_score import EVENT_FACTORS, FACTORS, Norms
+from ..models.trip_score import FACTORS, Norms
 from ..telemetry.results import SCHEMA, Results, Score, StoredTrack, Trip, TripExample
 from ..telemetry.settings import Settings
 from . import tracks
@@ -17,9 +17,10 @@ from .outlook import add_outlook
 from .trip_alerts import TripAlerts
 from .trips import describe
 
-_HABITS = np.array([SUMMARY_NAMES.index(name) for name in trip_score.HABITS])
-_EVENTS = np.array([events.KINDS.index(kind) for kind in EVENT_FACTORS])
-_FIELDS = ("fix.ts_ms", "fix.geo", "fix.north", "fix.east", "totals.start_ms", "ending", "recent")
+_FIELDS = (
+    "fix.ts_ms", "fix.geo", "fix.north", "fix.east", "totals.start_ms", "totals.distance_m",
+    "ending", "recent",
+)  # fmt: skip
 _NO_NORMS = Norms()
 NAMES_KEPT = 3  # sensors may still ask about a trip that has just ended
 
@@ -35,32 +36,26 @@ class Scoring:
             vehicle.trips[trip] for vehicle, trip in zip(vehicles, reports["trip"].tolist(), strict=True)
         ]
         norms = self._models.get("norms") or _NO_NORMS
-        points = _points(reports, vehicles, trips, norms)
-        rows = zip(
-            vehicles,
-            trips,
-            columns(reports, *_FIELDS),
-            reports["totals"]["distance_m"].round(1).tolist(),
-            (100 - points.sum(axis=1)).round(1).tolist(),
-            points.tolist(),
-            strict=True,
-        )
+        _count_what_was_felt(reports, vehicles)
+        points = trip_score.points(reports, norms, [names.profile for names in trips]).tolist()
+        rows = zip(vehicles, trips, columns(reports, *_FIELDS), points, strict=True)
         has_outlook = self._models.get("rating") or self._models.get("loss")
         described: list[tuple[Score, Trip, TripNames]] = []
-        for i, (vehicle, names, fields, distance_m, safety, costs) in enumerate(rows):
-            ts_ms, geo, north, east, start_ms, ending, recent = fields
+        for i, (vehicle, names, fields, costs) in enumerate(rows):
+            ts_ms, geo, north, east, start_ms, distance_m, ending, recent = fields
             driver_id, where, final = names.driver_at(ts_ms), position(geo, north, east), ending != 0
             if self._trip_alerts.may_change(driver_id, names, (ts_ms - start_ms) / 1000, final):
                 stale = not reports["fix"]["run"][i] and ts_ms < stale_before_ms
                 moment = Moment(vehicle.id, driver_id, names.trip_id, ts_ms, where, stale)
                 out.alerts += self._trip_alerts.check(moment, vehicle, names, reports[i])
+            safety = costs.pop()
             scored = safety == safety
             score = Score(
                 f"{vehicle.id}/{start_ms}/{'final' if final else ts_ms}", SCHEMA,
                 vehicle.id, driver_id, names.trip_id, ts_ms, _versions(norms, names),
                 safety if scored else None, dict(zip(FACTORS, costs, strict=False)) if scored else {},
                 names.profile.score, names.p_driver, None, None,
-                final, distance_m, dict(zip(SUMMARY_NAMES, recent, strict=False)), *where,
+                final, round(distance_m, 1), dict(zip(SUMMARY_NAMES, recent, strict=False)), *where,
             )  # fmt: skip
             out.scores.append(score)
             if final or has_outlook:
@@ -87,17 +82,12 @@ class Scoring:
         vehicle.cut_off_ms = trip.ts_ms if ending == "silence" else 0
 
 
-def _points(reports: np.ndarray, vehicles: list[Vehicle], trips: list[TripNames], norms: Norms) -> np.ndarray:
-    """What each factor costs each trip, once the reports' counts take in what accelerometers felt."""
-    totals = reports["totals"]
-    counts, start_ms, ts_ms = totals["counts"], totals["start_ms"], reports["fix"]["ts_ms"]
+def _count_what_was_felt(reports: np.ndarray, vehicles: list[Vehicle]) -> None:
     for i, vehicle in enumerate(vehicles):
         if vehicle.felt and vehicle.felt.sightings:
-            for kind, change in vehicle.felt.corrections(int(start_ms[i]), int(ts_ms[i])).items():
-                counts[i, events.KINDS.index(kind)] += change
-    amounts = trip_score.amounts(counts[:, _EVENTS], totals["speeding_m"])
-    seen_m, habits = totals["distance_m"] - totals["unseen_m"], reports["summary"][:, _HABITS]
-    return trip_score.points(amounts, seen_m, habits, norms, [names.profile for names in trips])
+            totals, ts_ms = reports[i]["totals"], int(reports[i]["fix"]["ts_ms"])
+            for kind, change in vehicle.felt.corrections(int(totals["start_ms"]), ts_ms).items():
+                totals["counts"][events.KINDS.index(kind)] += change
 
 
 def _versions(norms: Norms, names: TripNames) -> dict[str, str]:

@@ -49,7 +49,7 @@ class Tracks:
             first, (stop // CHUNK_POINTS - MAX_CHUNKS) * CHUNK_POINTS, vehicle.first_chunk * CHUNK_POINTS
         )
         chunks = range(first // CHUNK_POINTS, -(-stop // CHUNK_POINTS))
-        data = b"".join([self.shelf.items.get((vehicle.id, chunk), filling) for chunk in chunks])
+        data = b"".join([self.shelf.items.get((vehicle.id, chunk)) or filling for chunk in chunks])
         return np.frombuffer(data, POINT)[first % CHUNK_POINTS :][: stop - first]
 
 

@@ -28,7 +28,7 @@ def describe(score: Score, report: np.void, vehicle: Vehicle, settings: Settings
     totals = report["totals"]
     start_ms, end_ms = int(totals["start_ms"]), int(totals["end_ms"]) if score.final else score.ts_ms
     duration_s = (end_ms - start_ms) / 1000
-    counts = dict(zip(KINDS, totals["counts"].tolist(), strict=True))
+    counts: dict[str, int] = dict(zip(KINDS, totals["counts"].tolist(), strict=True))
     features = {
         name: value if value == value else None
         for name, value in zip(SUMMARY_NAMES, report["summary"].tolist(), strict=True)

@@ -39,9 +39,8 @@ class Profiles:
 
     def add_trip(self, trip: Trip) -> None:
         if trip.safety_score is not None:
-            amounts, seen_m = trip_score.exposure(trip)
-            km = float(seen_m[0]) / 1000
-            self._add_to_norms([*(amounts[0] / km).tolist(), trip.safety_score], km)
+            amounts, km = trip_score.exposure(trip)
+            self._add_to_norms([*(amount / km for amount in amounts), trip.safety_score], km)
             if trip.driver_id:
                 self._store(trip.driver_id, self._with_trip(self._profile(trip.driver_id), trip, km))
         if trip.driver_id and trip.trip_id and self._models.get("rating"):
@@ -90,7 +89,7 @@ class Profiles:
 
         recent_km = profile.recent_km * 0.5 ** (max(trip.end_ms - profile.last_ms, 0) / SCORE_HALF_LIFE_MS)
         recent = stats.Mean._from_state(recent_km, profile.recent_mean_score)
-        recent.update(trip.safety_score, km)
+        recent.update(trip.safety_score or 0, km)
         score = (recent.n * recent.get() + SCORE_PRIOR_KM * self.fleet.means[-1]) / (
             recent.n + SCORE_PRIOR_KM
         )
@@ -110,7 +109,7 @@ class Profiles:
             for moments in zip(profile.means, profile.variances, strict=True)
         ]
         for habit, name in zip(habits, HABITS, strict=True):
-            habit.update(trip.features[name])
+            habit.update(trip.features[name] or 0)
         means, variances = (
             tuple(habit.mean.get() for habit in habits),
             tuple(max(habit.get(), 0) for habit in habits),

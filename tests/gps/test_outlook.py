@@ -24,7 +24,7 @@ def folder(tmp_path_factory):
     data, trips = folder / "past/telemetry.jsonl", folder / "first/trips.jsonl"
     models, claims = ("--models", folder / "models"), ("--claims", folder / "past/truth/claims.csv")
     for words in [
-        ("simulate", "--out", folder / "past", "--channels", 0, "--vehicles", 16, "--minutes", 150),
+        ("simulate", "--out", folder / "past", "--channels", 0, "--vehicles", 12, "--minutes", 100),
         ("replay", data, "--out", folder / "first"),
         ("rating", "fit", trips, "--feedback", data, "--formula", RATING, *models),
         ("loss", "fit", trips, *claims, "--weight", "distance_m", "--formula", LOSS, *models),

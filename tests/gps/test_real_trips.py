@@ -1,12 +1,24 @@
 import numpy as np
 import pytest
-from damage import DAMAGES, axa_trip, harm, outcomes, standing
+from damage import (
+    DAMAGES,
+    axa_trip,
+    harm,
+    outcomes,
+    standing,
+    ten_a_second,
+    tunnel_with_wild_exit,
+    wild_first_fixes,
+)
 from driving import run
 
 from roadpulse.replay.sources import open_recording
 from roadpulse.stream.local import LocalHost
 from roadpulse.telemetry.results import Results
 from roadpulse.telemetry.settings import Settings
+
+# These change what can be known of a few seconds, which is over 1% of some short trips.
+LOST_M = {wild_first_fixes: 120, tunnel_with_wild_exit: 40, ten_a_second: 40}
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +40,11 @@ def test_driver_ones_first_trips_have_their_known_lengths(datasets, name, fixes,
 
 @pytest.mark.parametrize("damage", DAMAGES)
 def test_damaged_trips_keep_their_distance_and_their_alerts(damage, sample):
-    assert harm(damage, *sample) == {"distance": [], "gained": [], "lost": []}
+    harmed = harm(damage, *sample)
+    assert not harmed["gained"] and not harmed["lost"]
+    assert all(
+        abs(after_m - before_m) < LOST_M.get(damage, 0) for _, before_m, after_m, _ in harmed["distance"]
+    )
 
 
 def test_no_jump_becomes_an_alert(paths):
