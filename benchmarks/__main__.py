@@ -38,9 +38,11 @@ def parse() -> Namespace:
     add("--contenders", nargs="+", choices=SHARES, default=tuple(SHARES))
     add("--inputs", nargs="+", choices=KINDS, default=KINDS)
     add("--vehicles", type=int, default=5000, help="the fleet's size")
-    add("--size", type=float, default=1.0, help="multiplies the measured input")
+    add(
+        "--size", type=float, help="multiplies the measured input; without it, short runs are repeated longer"
+    )
     add("--live-vehicles", type=int, default=1000, help="the fleet's size for latency")
-    add("--live-seconds", type=int, default=20, help="how long latency is measured")
+    add("--live-seconds", type=int, default=15, help="how long latency is measured")
     add("--profiler", metavar="COMMAND", help="run during each measured span, with {pid} filled in")
 
     add = parser.add_argument_group("breadth").add_argument
@@ -49,7 +51,7 @@ def parse() -> Namespace:
     options = parser.parse_args()
     if options.broker and options.broker.rpartition(":")[0] not in ("127.0.0.1", "localhost"):
         parser.error("--broker must be on 127.0.0.1 or localhost")
-    if min(options.vehicles, options.live_vehicles, options.live_seconds, options.size) <= 0:
+    if min(options.vehicles, options.live_vehicles, options.live_seconds, options.size or 1) <= 0:
         parser.error("sizes must be above 0")
     return options
 

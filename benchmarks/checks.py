@@ -8,7 +8,8 @@ from aiokafka import ConsumerRecord
 from .feed import Feed
 from .peers.gps import KINDS
 
-TOLERANCE = 1e-3
+SCORE_TOLERANCE = 1e-3
+VALUE_TOLERANCE_MPS2 = 0.1  # positions are rounded to a centimetre, which the two smooth differently
 _FIELDS = dict.fromkeys(("id", "vehicle_id", "driver_id", "trip_id", "kind"), pl.String) | {
     "ts_ms": pl.Int64,
     "value": pl.Float64,
@@ -36,10 +37,12 @@ def compared(ours: Outputs, theirs: Outputs, by_score: bool) -> str:
     shared = pl.col("vehicle_id").is_in(theirs.vehicle_ids) & (
         pl.col("ts_ms") < min(ours.until_ms, theirs.until_ms)
     )
-    number = pl.coalesce("value", "p_drowsy" if by_score else 0.0)
+    number = pl.coalesce(
+        pl.col("value") / VALUE_TOLERANCE_MPS2, pl.col("p_drowsy") / SCORE_TOLERANCE * by_score
+    )
     a, b = (one.results.filter(shared).with_columns(number=number) for one in (ours, theirs))
     pairs = a.join(b, ["id", "driver_id", "trip_id", "ts_ms"])
-    equal = pairs.filter((pl.col("number") - pl.col("number_right")).abs() <= TOLERANCE)["id"].n_unique()
+    equal = pairs.filter((pl.col("number") - pl.col("number_right")).abs() <= 1)["id"].n_unique()
     if 0 < equal == len(a) == len(b):
         return f"{equal:,} equal"
     return f"DIFFERS: {equal:,} equal of {len(b):,}; ours has {len(a):,}"

@@ -108,15 +108,17 @@ async def started(
     bench: Bench, name: str, topics: Topics, feed: Feed, copies: int = 1
 ) -> AsyncIterator[Running]:
     with ExitStack() as stack:
-        folder, running = stack.enter_context(tempfile.TemporaryDirectory(dir=bench.folder)), Running([], [])
-        for copy in range(copies):
-            if name in PEERS:
-                command, variables = PEERS[name](), {"BENCH_PLAN": _plan(bench, topics, feed, folder)}
-            else:
-                running.ports.append(port := free_port())
-                command, variables = _worker(bench, name, topics, feed, port)
-            process = Process(command, variables, Path(folder, f"{copy}.log"))
-            running.processes.append(stack.enter_context(closing(process)))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=bench.folder)))
+        if name in PEERS:
+            ports, launches = [], [(PEERS[name](), {"BENCH_PLAN": _plan(bench, topics, feed, str(folder))})]
+        else:
+            ports = [free_port() for _ in range(copies)]
+            launches = [_worker(bench, name, topics, feed, port) for port in ports]
+        processes = [
+            stack.enter_context(closing(Process(*launch, folder / f"{i}.log")))
+            for i, launch in enumerate(launches)
+        ]
+        running = Running(processes, ports)
         await running.until(lambda: all(get(port, "/ready") for port in running.ports))
         yield running
 

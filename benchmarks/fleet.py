@@ -59,7 +59,7 @@ class Fleet:
     def _fixes(self, rng: np.random.Generator) -> Iterator[pl.DataFrame]:
         n, named = len(self.ids), self._named()
         lat, lon, heading = rng.uniform(40, 41, n), rng.uniform(-4, -3, n), rng.uniform(0, 2 * np.pi, n)
-        cruise_mps, first_kind, joins_s = (
+        speed_mps, first_kind, joins_s = (
             rng.uniform(20, 23, n),
             rng.integers(3, size=n),
             np.arange(n) % JOIN_S,
@@ -68,9 +68,8 @@ class Fleet:
         for second in count():
             cycle, into_s = np.divmod(second - calm_s, CYCLE_S)
             kind = np.where(cycle < 0, -1, (cycle + first_kind) % 3)
-            cruise_mps += HARSH_MPS2 * (into_s < 2) * np.select([kind == 0, kind == 1], [-1, 1])
-            speed_mps = cruise_mps + rng.uniform(-0.1, 0.1, n)
-            heading += ((kind == 2) & (into_s < 3)) * HARSH_MPS2 / speed_mps + rng.uniform(-0.005, 0.005, n)
+            speed_mps += HARSH_MPS2 * (into_s < 2) * np.select([kind == 0, kind == 1], [-1, 1])
+            heading += ((kind == 2) & (into_s < 3)) * HARSH_MPS2 / speed_mps
             lat += speed_mps * np.cos(heading) / DEGREE_M
             lon += speed_mps * np.sin(heading) / DEGREE_M / np.cos(np.radians(lat))
             ts_ms = self.start_ms + 1000 * second + offset_ms

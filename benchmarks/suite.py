@@ -4,9 +4,10 @@ import sys
 import time
 from argparse import Namespace
 from dataclasses import asdict
+from math import ceil
 from typing import Any
 
-from .checks import compared
+from .checks import Outputs, compared
 from .contenders import CHECKPOINT_S, CORE, EVERYTHING, FLOOR, KINDS, SHARES, Bench, Share
 from .feed import Feed
 from .fleet import new_fleet
@@ -17,6 +18,7 @@ from .targets import targets
 from .throughput import Run, measure
 
 LARGE_FLEET = 10  # times the usual one
+MOST_GROWTH = 3
 LARGE_SHARES = {"gps": Share(10, 20), "sensors": Share(1, 2)}
 
 
@@ -41,26 +43,43 @@ class Suite:
         }
 
     async def _on_input(self, kind: str) -> None:
-        options, ours = self._options, None
-        feed = Feed(new_fleet(options.vehicles, self._bench.seed, self._now_ms), kind)
+        options, feed = self._options, self._feed(kind, self._options.vehicles)
         scales = "scale" in options.parts and kind in LARGE_SHARES
         names = {*(options.contenders if "throughput" in options.parts else ()), *[CORE] * scales}
-        rounds = [(name, 1, self._runs) for name in SHARES if name in names] + [
-            (CORE, 2, self._scaled)
-        ] * scales
-        for name, workers, table in rounds:
-            share = self._sized(SHARES[name][KINDS.index(kind)])
-            own = Feed(feed.fleet, kind, share.vehicles) if share.vehicles else feed
-            run, outputs = await measure(self._bench, name, own, share, workers)
-            if run.failure is None and (name, workers) == (CORE, 1):
-                ours, run.output = outputs, f"{len(outputs.results):,}, the reference"
-            elif run.failure is None and ours and name != FLOOR:
-                run.output = compared(ours, outputs, by_score=name != EVERYTHING)
-            table.append(_said(run))
+        shares = {name: self._sized(SHARES[name][KINDS.index(kind)]) for name in SHARES if name in names}
+        reference = None
+        for name, share in shares.items():
+            if reference and name in (EVERYTHING, FLOOR):
+                run, outputs = await measure(self._bench, name, feed, shares[CORE])
+            else:
+                run, outputs = await self._spanning(name, feed, share)
+            if name == CORE:
+                shares[CORE] = share._replace(measured_s=run.fleet_s)
+                reference, run.output = (
+                    outputs,
+                    f"{len(outputs.results):,}, the reference" if outputs else "none",
+                )
+            self._runs.append(_judged(run, outputs, reference))
         if scales:
-            feed = Feed(new_fleet(LARGE_FLEET * options.vehicles, self._bench.seed, self._now_ms), kind)
-            run, _ = await measure(self._bench, CORE, feed, self._sized(LARGE_SHARES[kind]))
-            self._scaled.append(_said(run))
+            self._scaled.append(_judged(*await measure(self._bench, CORE, feed, shares[CORE], 2), reference))
+            feed = self._feed(kind, LARGE_FLEET * options.vehicles)
+            self._scaled.append(
+                _judged(*await self._spanning(CORE, feed, self._sized(LARGE_SHARES[kind])), None)
+            )
+
+    async def _spanning(self, name: str, feed: Feed, share: Share) -> tuple[Run, Outputs | None]:
+        """Unless the size was given, a run too short to hold a checkpoint is replaced by a longer one."""
+        feed = Feed(feed.fleet, feed.kind, share.vehicles) if share.vehicles else feed
+        run, outputs = await measure(self._bench, name, feed, share)
+        if self._options.size or run.spans_checkpoint is not False:
+            return run, outputs
+        growth = min(1.4 * CHECKPOINT_S / run.wall_s, MOST_GROWTH)
+        return await measure(
+            self._bench, name, feed, share._replace(measured_s=ceil(share.measured_s * growth))
+        )
+
+    def _feed(self, kind: str, vehicles: int) -> Feed:
+        return Feed(new_fleet(vehicles, self._bench.seed, self._now_ms), kind)
 
     async def _latency(self) -> dict[str, Any]:
         options = self._options
@@ -72,12 +91,13 @@ class Suite:
             return {"contender": name, "failure": str(failure)}
 
     def _sized(self, share: Share) -> Share:
-        return share._replace(measured_s=max(round(share.measured_s * self._options.size), 1))
+        return share._replace(measured_s=max(round(share.measured_s * (self._options.size or 1)), 1))
 
 
-def _said(run: Run) -> Run:
-    if run.failure is None and run.contender != FLOOR:
-        run.spans_checkpoint = run.wall_s >= CHECKPOINT_S
+def _judged(run: Run, outputs: Outputs | None, reference: Outputs | None) -> Run:
+    """Check a run's outputs, and say how it went."""
+    if reference and outputs and outputs is not reference:
+        run.output = compared(reference, outputs, by_score=run.contender != EVERYTHING)
     figure = run.failure or f"{cell(run.samples_per_cpu_s)} samples a CPU-second; output {run.output}"
     print(f"{time.strftime('%X')} {run.input}, {run.workers} x {run.contender}: {figure}", file=sys.stderr)
     return run

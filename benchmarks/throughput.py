@@ -8,7 +8,7 @@ import orjson
 from aiokafka import ConsumerRecord
 
 from .checks import Outputs, outputs_of
-from .contenders import EVERYTHING, FLOOR, Bench, Running, Share, started
+from .contenders import CHECKPOINT_S, EVERYTHING, FLOOR, Bench, Running, Share, started
 from .feed import Batch, Feed
 from .processes import Failure, machine_cpu_s, paused, profiled
 from .topics import Topics, own_topics
@@ -39,7 +39,9 @@ class Run:
     failure: str | None = None
 
 
-async def measure(bench: Bench, name: str, feed: Feed, share: Share, workers: int = 1) -> tuple[Run, Outputs]:
+async def measure(
+    bench: Bench, name: str, feed: Feed, share: Share, workers: int = 1
+) -> tuple[Run, Outputs | None]:
     run = Run(name, feed.kind, feed.vehicles, workers, share.measured_s)
     warm, measured = range(share.warm_s), range(share.warm_s, share.warm_s + share.measured_s)
     learns, run.samples = name == EVERYTHING, feed.samples(feed.batches(measured))
@@ -76,12 +78,15 @@ async def measure(bench: Bench, name: str, feed: Feed, share: Share, workers: in
                 raise Failure(f"it rejected {rejects:.0f} messages")
     except Failure as failure:
         run.failure = str(failure)
-        return run, outputs_of([], feed, 0)
+        return run, None
     run.samples_per_cpu_s, run.samples_per_wall_s = (
         run.samples / max(run.cpu_s, 0.01),
         run.samples / run.wall_s,
     )
-    return run, outputs_of([] if name == FLOOR else records, feed, measured.stop)
+    if name == FLOOR:
+        return run, None
+    run.spans_checkpoint = run.wall_s >= CHECKPOINT_S
+    return run, outputs_of(records, feed, measured.stop)
 
 
 async def warm_up(topics: Topics, running: Running, feed: Feed, batches: list[Batch]) -> list[ConsumerRecord]:
@@ -106,7 +111,8 @@ async def _in_play(topics: Topics, feed: Feed) -> str:
     """Evidence that the signatures, or the learner, did their work."""
     if feed.kind == "gps":
         scores = [orjson.loads(value) for value in await topics.last("scores", 200)]
-        return f"p_driver in {sum(score['p_driver'] is not None for score in scores)} of {len(scores)} last scores"
+        signed = sum(score["p_driver"] is not None for score in scores)
+        return f"p_driver in {signed} of {len(scores)} last scores"
     return f"{len(await topics.last('models', 1000))} records of learned models"
 
 
