@@ -61,12 +61,13 @@ def edge(
     _load_engine(settings)
 
     from ..models.folder import ModelFolder
+    from ..models.service import Models
     from ..replay.live import LiveInput
-    from ..stream.edge.host import BoxModels, EdgeHost
+    from ..stream.edge.host import EdgeHost
     from ..stream.edge.lines import Lines
 
     copied = [ModelFolder(state / "models")] if fleet_models else []
-    host = EdgeHost(settings, BoxModels(*given.folders, *copied), store, _Printer(topics))
+    host = EdgeHost(settings, Models(*given.folders, *copied), store, _Printer(topics))
     forwarder = None
     if broker or config or {"ROADPULSE_BROKER", "ROADPULSE_CONFIG"} & set(os.environ):
         from ..stream.edge.forwarding import Forwarder

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -32,20 +32,6 @@ class Message(NamedTuple):
     vehicle_id: str
     ts_ms: int
     value: bytes
-
-
-class BoxModels(Models):
-    """A model whose library the light install leaves out is not served, and stops nothing else."""
-
-    _lacking: frozenset[str] = frozenset()
-
-    def get(self, name: str) -> Any:
-        kind = name.partition("/")[0]
-        try:
-            return None if kind in self._lacking else super().get(name)
-        except ImportError as error:
-            self._lacking |= {kind}
-            log.warning("%s models are not served: %s", kind, error)
 
 
 class EdgeHost:

@@ -1,9 +1,13 @@
 import json
+import re
 import signal
 import socket
 import subprocess
+import sys
 import time
+import tomllib
 from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
 import pynmea2
@@ -15,6 +19,7 @@ from programs import program
 
 from roadpulse.models.artifact import Artifact
 from roadpulse.models.folder import ModelFolder
+from roadpulse.models.service import KINDS
 from roadpulse.stream.kafka.model_topic import publish_folder
 from roadpulse.stream.kafka.reading import stored_tracks
 from roadpulse.telemetry.units import KNOT
@@ -51,6 +56,19 @@ def test_nmea_on_standard_input_alerts_before_the_input_ends_and_loads_no_heavy_
     assert not loaded & HEAVY
 
 
+def test_the_light_install_has_the_full_ones_versions_and_is_enough_for_every_kind_of_model():
+    root = Path(__file__).parents[2]
+    full = tomllib.loads((root / "pyproject.toml").read_text())["project"]["dependencies"]
+    light = (root / "stream/edge/requirements.txt").read_text().splitlines()[1:]
+    assert set(light) <= {re.sub(r"\[.*]", "", requirement) for requirement in full}
+    left_out = [*HEAVY, "aiohttp", "joblib", "orjson", "prometheus_client", "threadpoolctl", "uvloop"]
+    modules = {f"models.{path.partition('.')[0]}" for path in KINDS.values()}
+    modules |= {"cli.main", "replay.live", "stream.edge.forwarding"}
+    code = f"import sys; sys.modules.update(dict.fromkeys({left_out}))"
+    code += "".join(f"; import roadpulse.{module}" for module in modules)
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr == ""
+
+
 def test_a_real_gpsd_that_starts_late_gives_the_drive_beside_sensors_on_standard_input(new_box):
     gpsd_path, port, start_ms = program("gpsd"), free_port(), recently()
     box = new_box("--gpsd", f"127.0.0.1:{port}", "--print", "alerts,alertness,trips")
@@ -63,7 +81,7 @@ def test_a_real_gpsd_that_starts_late_gives_the_drive_beside_sensors_on_standard
             with receiver.accept()[0] as wire:  # gpsd opens its source once a client watches
                 for sentence in nmea(SPEEDS, start_ms):
                     wire.sendall(f"{sentence}\r\n".encode())
-                    time.sleep(0.005)  # gpsd takes a burst for a receiver's noise
+                    time.sleep(0.005)  # a receiver speaks a sentence at a time
                 alerts = box.until(box.printed, "an alert")
         finally:
             gpsd.kill()

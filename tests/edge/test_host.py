@@ -1,6 +1,5 @@
 import json
 import sqlite3
-import sys
 
 import msgspec
 import numpy as np
@@ -9,9 +8,10 @@ from driving import T0, drive, on_earth, run, samples
 
 from roadpulse.models.artifact import Artifact
 from roadpulse.models.folder import ModelFolder
+from roadpulse.models.service import Models
 from roadpulse.replay.live import LiveInput
 from roadpulse.stream.edge import store as storage
-from roadpulse.stream.edge.host import BoxModels, EdgeHost
+from roadpulse.stream.edge.host import EdgeHost
 from roadpulse.stream.edge.store import Spooled, Store, spool_totals
 from roadpulse.telemetry.errors import RoadpulseError, StateError
 from roadpulse.telemetry.results import Results
@@ -25,7 +25,7 @@ class Rig:
 
     def __init__(self, folder, *model_folders, **settings):
         self.store, self.shown, self.live = Store(folder, 10**8), Results(), LiveInput("car", None)
-        self.host = EdgeHost(Settings(**settings), BoxModels(*model_folders), self.store, self.shown.extend)
+        self.host = EdgeHost(Settings(**settings), Models(*model_folders), self.store, self.shown.extend)
         self.now_s = 1e9
 
     def step(self, messages=(), now_ms=0):
@@ -98,14 +98,6 @@ def test_a_model_published_to_the_folder_is_served_without_a_restart(tmp_path):
     rig.step(fixes[50:])
     assert rig.shown.scores[0].models == {}
     assert rig.shown.scores[-1].models == {"norms": version}
-
-
-def test_a_model_whose_library_is_missing_is_reported_once_and_stops_nothing(tmp_path, monkeypatch, caplog):
-    monkeypatch.setitem(sys.modules, "roadpulse.models.signature", None)
-    ModelFolder(tmp_path).publish(Artifact("signature/ana"))
-    models = BoxModels(ModelFolder(tmp_path))
-    assert [models.get("signature/ana"), models.get("signature/ana")] == [None, None]
-    assert caplog.text.count("signature models are not served") == 1
 
 
 def test_state_that_cannot_be_read_is_left_behind_and_the_spool_is_kept(tmp_path, caplog):
