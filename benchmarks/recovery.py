@@ -1,4 +1,4 @@
-"""`python -m benchmarks.recovery`: how soon a killed worker's vehicles are served again, and a worker's memory."""
+"""`python -m benchmarks.recovery`: how soon a killed worker's vehicles are served, and a worker's memory."""
 
 import asyncio
 import logging

@@ -42,7 +42,7 @@ def _read_options(
 
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command these options in place of its first parameter, through which it gets them as `ReadOptions`."""
+    """Give a command these options in place of its first parameter, which gets them as `ReadOptions`."""
     flags, signature = inspect.signature(_read_options).parameters, inspect.signature(command)
 
     @functools.wraps(command)

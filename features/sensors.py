@@ -8,7 +8,7 @@ import numpy as np
 from ..telemetry.units import DAY_MS
 from . import rhythm, windows
 from .gps_state import STEP
-from .kernel import Record, kernel, part, record
+from .kernel import Record, Records, kernel, part, record
 
 # Its samples are rows `first` to `first + samples` of the batch's values. `period_ms` is 0 for one sample.
 MESSAGE = record(
@@ -31,9 +31,9 @@ _RHYTHMS = len(rhythm.FEATURES)
 class Ticks(NamedTuple):
     """What happened, in order, and `features[second, feature, channel]`."""
 
-    ticks: np.ndarray
+    ticks: Records
     features: np.ndarray
-    counts: np.ndarray
+    counts: Records
 
 
 @functools.lru_cache(maxsize=64)
@@ -70,10 +70,10 @@ def roll(
 
 @kernel
 def _roll(
-    states: np.ndarray,
+    states: Records,
     blocks: np.ndarray,
     tiers: np.ndarray,
-    messages: np.ndarray,
+    messages: Records,
     values: np.ndarray,
     gap_ms: int,
     out: Ticks,

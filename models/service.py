@@ -46,7 +46,7 @@ class _Entry(NamedTuple):
 
 
 class Models:
-    """Models from `folders`, where the latest change to a name wins, and over those the ones given to `serve`."""
+    """Models from `folders`, where the latest change to a name wins, and over those any given to `serve`."""
 
     def __init__(self, *folders: ModelFolder) -> None:
         self.folders = folders
@@ -80,7 +80,7 @@ class Models:
         self._epoch += 1
 
     def _look_up(self, name: str, old: _Entry) -> _Entry:
-        """A bad model leaves the old one in service or, if there is none, the newest sound version before it."""
+        """A bad model leaves the old one in service or, failing that, the newest sound version."""
         old = old._replace(epoch=self._epoch)
         try:
             found = [(pointer, folder) for folder in self.folders if (pointer := folder.pointer(name))]

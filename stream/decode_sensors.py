@@ -1,4 +1,4 @@
-"""Sensor messages of all three forms into one array of samples, with a column for each of the fleet's channels."""
+"""Sensor messages of all three forms into one array of samples, with a column for each channel."""
 
 import functools
 import math
@@ -19,6 +19,9 @@ from .fleet import Fleet
 
 _decode_json = msgspec.json.Decoder(Sensors).decode
 
+# The messages, their `MESSAGE` records, and the samples that those point into.
+Samples = tuple[Decoded, np.ndarray, np.ndarray]
+
 
 class _Block(NamedTuple):
     """The messages that share their channels: how many samples each has, and all their readings."""
@@ -29,10 +32,7 @@ class _Block(NamedTuple):
     readings: np.ndarray
 
 
-def decode_sensors(
-    batch: Batch, fleet: Fleet, slots_of: SlotsOf, rejects: list[Reject]
-) -> tuple[Decoded, np.ndarray, np.ndarray]:
-    """Return the messages, their `MESSAGE` records, and the samples that those point into."""
+def decode_sensors(batch: Batch, fleet: Fleet, slots_of: SlotsOf, rejects: list[Reject]) -> Samples:
     known = fleet.channels
     packed = batch.values[0].startswith(frames.MARKER)
     decoded = parse(batch, _decode, rejects, None if packed else _sample_decoder(known))
@@ -91,7 +91,7 @@ def _spread(readings: np.ndarray, names: tuple[str, ...], channels: tuple[str, .
 @functools.lru_cache(maxsize=32)
 def _sample_decoder(known: tuple[str, ...]) -> Decode:
     """A single sample of known channels decodes straight into a struct made for them: the quickest way."""
-    # A struct cannot take a name that JSON escapes, so such a field gets one too long for any channel to have.
+    # A struct cannot take a name that JSON escapes, so such a field gets one too long for a channel.
     names = {
         f"c{i}": name if name.isprintable() and not {'"', "\\"} & set(name) else f"{i:~>300}"
         for i, name in enumerate(known)

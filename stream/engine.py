@@ -15,7 +15,7 @@ from ..telemetry.settings import Settings
 from .accelerometer import Accelerometer
 from .batch import Batch
 from .decode import Decoded, decode_gps
-from .decode_sensors import decode_sensors
+from .decode_sensors import Samples, decode_sensors
 from .driving import Driving
 from .fleet import Fleet, Vehicle
 from .scoring import Scoring
@@ -69,7 +69,7 @@ class Engine(Stateful):
         return out
 
     def _run(
-        self, fixes: tuple[Decoded, np.ndarray], samples: tuple | None, now_ms: int, out: Results
+        self, fixes: tuple[Decoded, np.ndarray], samples: Samples | None, now_ms: int, out: Results
     ) -> None:
         stale_before_ms = now_ms - round(self.settings.stale_s * 1000)
         trace = self._driving.follow(*fixes, stale_before_ms, self.clock_ms, out)
@@ -84,7 +84,7 @@ class Engine(Stateful):
             self.tracks.trim(np.concatenate([trace.notes["slot"][sealed], trace.reports["slot"][ended]]))
 
     def elapse(self, elapsed_ms: int, patience_ms: int, now_ms: int = 0) -> Results:
-        """Let time pass in which the host was listening. Vehicles unheard for `patience_ms` end their trips."""
+        """Let time pass in which the host listened. Vehicles unheard for `patience_ms` end their trips."""
         self.clock_ms += elapsed_ms
         slots, fleet = self.fleet.in_use(), self.fleet
         heard_ms, gps, sensors = fleet["heard_ms"][slots], fleet["gps"], fleet["sensors"]
@@ -133,24 +133,20 @@ class Engine(Stateful):
         if stored := self._departed.pop((vehicle_id, 0)):
             left = msgspec.msgpack.decode(stored, type=_Departed)
             gate, sensors = self.fleet["gps"]["gate"][slot], self.fleet["sensors"][slot]
-            gate["clock_ms"], gate["run"], sensors["clock_ms"], sensors["run"] = msgspec.structs.astuple(
-                left
-            )[:4]
+            gate["clock_ms"], gate["run"] = left.gps_ms, left.gps_run
+            sensors["clock_ms"], sensors["run"] = left.sensors_ms, left.sensors_run
             vehicle.cut_off_ms = left.cut_off_ms
         return slot
 
     def _release(self, slots: list[int]) -> None:
         for slot in slots:
-            vehicle, gps, sensors = (
-                self.fleet.vehicles[slot],
-                self.fleet["gps"][slot],
-                self.fleet["sensors"][slot],
-            )
+            vehicle = self.fleet.vehicles[slot]
+            gps, sensors = self.fleet["gps"][slot], self.fleet["sensors"][slot]
             self.tracks.drop(slot)
-            clocks = (*gps["gate"][["clock_ms", "run"]].item(), *sensors[["clock_ms", "run"]].item())
-            self._departed.put(
-                (vehicle.id, 0), msgspec.msgpack.encode(_Departed(*clocks, vehicle.cut_off_ms))
-            )
+            gps_ms, gps_run = gps["gate"][["clock_ms", "run"]].item()
+            sensors_ms, sensors_run = sensors[["clock_ms", "run"]].item()
+            left = _Departed(gps_ms, gps_run, sensors_ms, sensors_run, vehicle.cut_off_ms)
+            self._departed.put((vehicle.id, 0), msgspec.msgpack.encode(left))
         self._departed.trim(MOST_DEPARTED)
         self.fleet.release(slots)
         self.fleet.drop_unused_channels()

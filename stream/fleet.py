@@ -1,4 +1,4 @@
-"""The engine's vehicles. Each has a slot: a row in every column of state, and a small object for its names."""
+"""The engine's vehicles. Each has a slot: a row in every column of state, and an object for its names."""
 
 from collections.abc import Sequence
 from itertools import compress
@@ -19,7 +19,7 @@ MAX_EVENTS = 1000
 
 
 class TripNames(Struct):
-    """What the kernels cannot hold of a trip: its ids, its driver's profile, and what its signature last said."""
+    """What kernels cannot hold of a trip: its ids, its driver's profile, and its signature's last word."""
 
     trip_id: str
     given: bool

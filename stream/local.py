@@ -25,7 +25,7 @@ REFRESH_S = 0.2
 
 
 class LocalHost:
-    """Its results depend on the messages and their `due_ms`, never on how they are cut or how fast they come."""
+    """Results depend on the messages and their `due_ms`, never on how they are cut or how fast they come."""
 
     def __init__(self, settings: Settings, models: Models | None = None) -> None:
         self.models = models or Models()

@@ -120,7 +120,7 @@ class Shelf:
 
 
 class Stateful:
-    """What hosts checkpoint: a core that is stored whole each time, and shelves that are stored by their changes."""
+    """What hosts checkpoint: a core, stored whole each time, and shelves, stored by their changes."""
 
     shelves: dict[str, Shelf]
 

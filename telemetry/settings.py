@@ -112,7 +112,7 @@ _ANY_VEHICLE = VehicleSettings()
 
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
-    """Read the file (`config`, else `ROADPULSE_CONFIG`), the variables over it, and the given flags over those."""
+    """Read the file (`config`, else `ROADPULSE_CONFIG`), the variables over it, and the flags over those."""
     values: dict[str, Any] = {}
     if path := config or os.environ.get("ROADPULSE_CONFIG"):
         try:

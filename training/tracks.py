@@ -34,7 +34,7 @@ def topic_tracks(settings: Settings) -> Iterator[NamedTrack]:
 
 
 def _latest(parts: Iterable[StoredTrack]) -> Iterator[NamedTrack]:
-    """Each trip's last revision, oldest trip first. Any may be revised until the input ends, so they wait on disk."""
+    """Each trip's last revision, oldest first. They wait on disk, since any may yet be revised."""
     with closing(sqlite3.connect("", check_same_thread=False)) as db:
         db.execute("CREATE TABLE parts (trip TEXT, start_ms INTEGER, part BLOB)")
         rows = (

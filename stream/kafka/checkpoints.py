@@ -68,7 +68,7 @@ class Checkpoints:
         ]
 
     async def restore(self, consumer: AIOKafkaConsumer, subject: Stateful) -> dict[str, int]:
-        """Fill `subject` from the last checkpoint and return its offsets. The last owner must be fenced first."""
+        """Fill `subject` from the last checkpoint and return its offsets. Fence the last owner first."""
         if (found := await self._find_manifest(consumer)) is None:
             return {}
         at, last = found
@@ -84,7 +84,7 @@ class Checkpoints:
                 count += 1
         if (len(core), count) != (last.pieces, last.journal_pieces):
             raise StateError(
-                f"the checkpoint in {self.state.topic} and {self.journal.topic} lacks records: were they deleted?"
+                f"{self.state.topic} or {self.journal.topic} lacks part of the checkpoint: was it deleted?"
             )
         subject.restore(b"".join(core), *journals)
         self._last, self._journal_bytes = last, sum(map(len, journals))

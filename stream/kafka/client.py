@@ -104,7 +104,7 @@ async def send_all(
     headers: Headers = (),
     timestamp_ms: int | None = None,
 ) -> list[asyncio.Future]:
-    """Send records as whole batches, ten times quicker than one by one. Returns the acknowledgements to await."""
+    """Send whole batches, ten times quicker than single records. Returns the acknowledgements to await."""
     acks, batch, headers = [], producer.create_batch(), list(headers)
     for key, value in records:
         while batch.append(timestamp=timestamp_ms, key=key, value=value, headers=headers) is None:

@@ -46,7 +46,7 @@ async def _feed(settings: Settings, frames: Iterable["pl.DataFrame"], fast: bool
     unended: dict[tuple[str, str], bool] = {}
 
     async def send(frame: pl.DataFrame, fast: bool) -> None:
-        """A frame's messages share a timestamp, by which workers keep the topics abreast. GPS is stored first."""
+        """A frame's messages share a timestamp, by which workers keep the topics abreast. GPS goes first."""
         nonlocal sent_ms
         sent_ms, headers = max(time.time_ns() // 10**6, sent_ms + 1), [(REPLAY_HEADER, run + b" fast" * fast)]
         for (topic,), own in sorted(frame.partition_by("topic", as_dict=True).items()):

@@ -1,4 +1,4 @@
-"""Every use of aiokafka's private hooks for reading. Its record objects cost more than decoding a fix does."""
+"""Every use of aiokafka's private hooks for reading. Its record objects cost more than decoding a fix."""
 
 import asyncio
 import time

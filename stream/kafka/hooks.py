@@ -1,4 +1,4 @@
-"""Every use of Faust's private hooks. Its per-message path costs 30 times the engine's, so agents get whole fetches."""
+"""Every use of Faust's private hooks. Its per-message path is slow, so agents get whole fetches."""
 
 import asyncio
 import logging
@@ -21,7 +21,7 @@ logging.getLogger(__name__).setLevel(logging.ERROR)
 
 
 class Delivery(NamedTuple):
-    """What an agent receives: one fetch of all partitions, and an event to set when it has been dealt with."""
+    """What an agent receives: one fetch of all partitions, and an event to set once it is dealt with."""
 
     fetches: dict[TopicPartition, Fetch]
     done: asyncio.Event
@@ -34,7 +34,7 @@ class Reader(Protocol):
 def new_app(settings: Settings, reader: Reader) -> faust.App:
     """An app whose agents are fed from the offsets that `reader` asks for, never from the group's.
 
-    Faust drops what is queued when it rebalances. That loses nothing here: the same offsets are asked for again.
+    Faust drops what is queued when it rebalances. That loses nothing: those offsets are asked for again.
     """
 
     class Thread(driver.AIOKafkaConsumerThread):

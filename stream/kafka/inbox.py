@@ -27,7 +27,7 @@ class Message(Protocol):
 
 
 class Fetch(NamedTuple):
-    """A partition's records from `start` to before `stop`. `end` is the log's, if the broker said so just now."""
+    """A partition's records from `start` to before `stop`. `end` is the log's, if that is fresh news."""
 
     start: int
     stop: int

@@ -22,7 +22,7 @@ _decode_example = msgspec.msgpack.Decoder(SensorExample | TripExample).decode
 
 
 class LearnerTask(Task):
-    """It only gathers input between commits, and learns before each on a thread, so that alerts never wait for it."""
+    """It gathers input between commits, and learns before each on a thread, so that alerts never wait."""
 
     def __init__(self, context: Context) -> None:
         self.settings, self._models = context.settings, Models(*context.models.folders)

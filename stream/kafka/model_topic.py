@@ -52,7 +52,7 @@ class Mirror:
                 changed()
 
     def records_for(self, artifact: Artifact) -> list[Record]:
-        """What publishes a model: its pieces, its pointer, and tombstones for the version that this pushes out."""
+        """What publishes a model: its pieces, its pointer, and tombstones for the version pushed out."""
         before = self.folder.pointer(artifact.name)
         pointer, parts = Pointer.to(artifact, before), pieces(artifact.to_bytes())
         records: list[Record] = [
@@ -110,7 +110,7 @@ async def send_records(settings: Settings, records: Iterable[Record]) -> None:
 
 
 def publish_folder(settings: Settings, path: Path) -> list[Pointer]:
-    """Check and publish the current version of each model in a folder that the topic is not serving already."""
+    """Check and publish a folder's current models, where the topic does not serve them already."""
     folder = ModelFolder(path)
 
     async def publish() -> list[Pointer]:

@@ -1,4 +1,4 @@
-"""A unit of work that one worker owns at a time, whose results, state and offsets commit in one transaction."""
+"""Work that one worker owns at a time, whose results, state and offsets commit in one transaction."""
 
 import asyncio
 import logging
@@ -140,7 +140,7 @@ class Task:
         return self._io
 
     async def _take_over(self) -> None:
-        """Starting the producer fences the last owner and settles its transaction; only then is its state final."""
+        """Starting the producer fences the last owner and ends its transaction, which settles its state."""
         started_s = time.monotonic()
         await asyncio.wait_for(
             asyncio.gather(self._transactions.start(), self._at_once.start()), WRITE_TIMEOUT_S

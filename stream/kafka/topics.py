@@ -71,8 +71,8 @@ def _check(found: dict[str, int], count: int, prefix: str) -> None:
     for name in BY_VEHICLE:
         if found.get(name, count) != count:
             raise RoadpulseError(
-                f"unequal partition counts: {prefix}{name} has {found[name]} and {prefix}{first} has {count}, "
-                "so a vehicle's messages and its state would not meet"
+                f"unequal partition counts: {prefix}{name} has {found[name]} and {prefix}{first} has "
+                f"{count}, so a vehicle's messages and its state would not meet"
             )
     for name in SINGLE:
         if found.get(name, 1) != 1:

@@ -1,4 +1,4 @@
-"""Workers and their broker are hurt at seeded random while a simulated fleet drives. `make chaos` runs it long."""
+"""Workers and their broker are hurt at seeded random while a fleet drives. `make chaos` runs it long."""
 
 import asyncio
 import os

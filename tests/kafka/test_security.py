@@ -22,11 +22,12 @@ def secure(new_broker, tmp_path_factory):
     )
     both.write_text(key.read_text() + certificate.read_text())
     module = "org.apache.kafka.common.security"
+    plain = f'{module}.plain.PlainLoginModule required user_fleet="{PASSWORD}";'
     properties = {
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": both,
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
-        "listener.name.sasl_ssl.plain.sasl.jaas.config": f'{module}.plain.PlainLoginModule required user_fleet="{PASSWORD}";',
+        "listener.name.sasl_ssl.plain.sasl.jaas.config": plain,
         "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config": f"{module}.scram.ScramLoginModule required;",
         "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": f"{module}.scram.ScramLoginModule required;",
     }
