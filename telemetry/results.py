@@ -43,8 +43,8 @@ class Alertness(Result, gc=False):
 
     p_drowsy: Number
     state: str
-    accelerometer: Literal["calibrating", "ready"] | None = None
     label_free: Number = None
+    accelerometer: Literal["calibrating", "ready"] | None = None
 
 
 class Score(Result, gc=False):
