@@ -6,7 +6,7 @@ import numpy as np
 
 from . import episodes
 from .episodes import EPISODE, RULE
-from .kernel import kernel, part, record
+from .kernel import Records, kernel, part, record
 from .kinematics import SPEED
 from .sensors import BEGAN, ENDED, SECOND
 
@@ -26,15 +26,15 @@ _MAX_MARGIN = 8.0
 
 @kernel
 def judge(
-    states: np.ndarray,
-    ticks: np.ndarray,
+    states: Records,
+    ticks: Records,
     margins: np.ndarray,
     speeds_mps: np.ndarray,
     dwell_s: float,
     rules: np.ndarray,
 ) -> np.ndarray:
     """A `VERDICT` for each tick, given each second's log-odds, and its speed for where GPS has none."""
-    verdicts = np.zeros(len(ticks), VERDICT)
+    verdicts: Records = np.zeros(len(ticks), VERDICT)
     for i, tick in enumerate(ticks):
         state, verdict = states[tick.slot], verdicts[i]
         verdict.p_drowsy = math.nan

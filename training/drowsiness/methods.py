@@ -41,7 +41,7 @@ def naive_bayes(values: np.ndarray, drowsy: np.ndarray) -> Scorer:
     model.learn_many(pl.DataFrame(values, orient="row"), pl.Series(np.where(drowsy, "drowsy", "alert")))
 
     def score(rows: np.ndarray) -> np.ndarray:
-        joint = model.joint_log_likelihood_many(pl.DataFrame(rows, orient="row"))
+        joint: Any = model.joint_log_likelihood_many(pl.DataFrame(rows, orient="row"))
         return probability((joint["drowsy"] - joint["alert"]).to_numpy())
 
     return score

@@ -30,8 +30,9 @@ def separation(rows: Sample) -> np.ndarray:
 def k_best(rows: Sample) -> np.ndarray:
     from sklearn.feature_selection import SelectKBest
 
+    selector = SelectKBest(k=len(rows.names))
     with warnings.catch_warnings(action="ignore"):  # about constant features
-        return np.nan_to_num(np.asarray(SelectKBest(k="all").fit(standardised(rows), rows.drowsy).scores_))
+        return np.nan_to_num(np.asarray(selector.fit(standardised(rows), rows.drowsy).scores_))
 
 
 def l1(rows: Sample) -> np.ndarray:
