@@ -1,6 +1,8 @@
 """Artifacts in a folder: a file per version, and a pointer to the one in service."""
 
+import functools
 import hashlib
+import os
 import tempfile
 import time
 from collections.abc import Iterator
@@ -66,18 +68,22 @@ class ModelFolder:
         return pointer
 
     def store(self, artifact: Artifact) -> None:
-        _write(self._home(artifact.name) / f"{artifact.version}.json", artifact.to_bytes())
+        self._write(self._home(artifact.name) / f"{artifact.version}.json", artifact.to_bytes())
 
     def point(self, pointer: Pointer) -> None:
         """Put a stored version in service, and delete those that the pointer has dropped."""
         before, home = self.pointer(pointer.name), self._home(pointer.name)
-        _write(home / "current", msgspec.json.encode(pointer))
+        self._write(home / "current", msgspec.json.encode(pointer))
         for version in set(before.versions if before else ()) - set(pointer.versions):
             (home / f"{version}.json").unlink(missing_ok=True)
 
     def pointer(self, name: str) -> Pointer | None:
-        path = self._home(name) / "current"
-        return Pointer.from_bytes(path.read_bytes()) if path.exists() else None
+        path = f"{self.path}/{_home_name(name)}/current"  # asked for each driver, so without a slow `Path`
+        return Pointer.from_bytes(Path(path).read_bytes()) if os.access(path, os.F_OK) else None
+
+    def changed_s(self) -> float:
+        """When something was last published here, as a time of day."""
+        return self.path.stat().st_mtime if self.path.exists() else 0
 
     def pointers(self) -> Iterator[Pointer]:
         return (Pointer.from_bytes(path.read_bytes()) for path in sorted(self.path.glob("*/current")))
@@ -98,19 +104,22 @@ class ModelFolder:
         return artifact
 
     def _home(self, name: str) -> Path:
-        """Names hold drivers' ids, which must never become paths: only the letters of the kind are used."""
-        kind = "".join(letter for letter in name.partition("/")[0][:32] if "a" <= letter <= "z")
-        return self.path / (
-            kind if kind == name else f"{kind}-{hashlib.sha256(name.encode()).hexdigest()[:20]}"
-        )
+        return self.path / _home_name(name)
+
+    def _write(self, path: Path, data: bytes) -> None:
+        """The draft is made at the top of the folder, which moves `changed_s`."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.path) as scratch:
+            draft = Path(scratch, "draft")
+            draft.write_bytes(data)
+            draft.replace(path)
 
 
-def _write(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        draft = Path(scratch, path.name)
-        draft.write_bytes(data)
-        draft.replace(path)
+@functools.lru_cache(maxsize=2**16)
+def _home_name(name: str) -> str:
+    """Names hold drivers' ids, which must never become paths: only the letters of the kind are used."""
+    kind = "".join(letter for letter in name.partition("/")[0][:32] if "a" <= letter <= "z")
+    return kind if kind == name else f"{kind}-{hashlib.sha256(name.encode()).hexdigest()[:20]}"
 
 
 def _now_ms() -> int:

@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import time
 from collections import OrderedDict
 from collections.abc import Callable
 from functools import reduce
@@ -25,6 +26,8 @@ KINDS = {
 }
 CACHED_MODELS = 20_000
 CACHED_BYTES = 256 * 2**20
+RESCAN_S = 30  # finds files that were copied into a folder, which need not change its time
+FILE_CLOCK_S = 0.05  # a second change this soon may leave a folder's time as it is
 
 
 def open_model(artifact: Artifact) -> Any:
@@ -53,6 +56,8 @@ class Models:
         self._served: dict[str, Any] = {}
         self._cache: OrderedDict[str, _Entry] = OrderedDict()
         self._bytes = self._epoch = self.refused = 0
+        self._changed_s: list[float] | None = None
+        self._refreshed_s = 0.0
 
     def get(self, name: str) -> Any:
         """The model of this name, or None."""
@@ -76,8 +81,12 @@ class Models:
         self._served[artifact.name] = open_model(artifact)
 
     def refresh(self) -> None:
-        """Look in the folders again for each model, when it is next needed."""
-        self._epoch += 1
+        """If a folder has changed, look again for each model when it is next needed."""
+        now_s, changed_s = time.time(), [folder.changed_s() for folder in self.folders]
+        if changed_s != self._changed_s or not 0 <= now_s - self._refreshed_s < RESCAN_S:
+            is_settled = all(abs(now_s - at_s) > FILE_CLOCK_S for at_s in changed_s)
+            self._changed_s, self._refreshed_s = changed_s if is_settled else None, now_s
+            self._epoch += 1
 
     def _look_up(self, name: str, old: _Entry) -> _Entry:
         """A bad model leaves the old one in service or, failing that, the newest sound version."""
