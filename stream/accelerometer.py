@@ -10,12 +10,11 @@ from ..features.events import HARSH
 from ..features.gps_state import CONTEXT_AGE_MS, Trace, add_context
 from ..telemetry.results import Alert, Alertness, Results
 from .alerts import NOWHERE, Moment, position
-from .decode import Decoded
+from .decode_sensors import Samples
 from .felt import Felt
 from .fleet import Fleet, Vehicle
 
 COLUMN = "accelerometer"
-Samples = tuple[Decoded, np.ndarray, np.ndarray]
 
 
 class Accelerometer:
@@ -66,7 +65,7 @@ class Accelerometer:
                 continue
             kind, (start_ms, high_ms, severe) = HARSH[code], jolt["episode"][_EPISODE_FIELDS].item()
             if phase == START and felt.begin(kind, start_ms, ts_ms):
-                felt.going[kind] = _ids(vehicle, jolt, decoded.messages[row])
+                felt.going[kind] = _ids(vehicle, jolt, decoded.message(row))
             if ids := felt.going.get(kind):
                 where = (
                     position(*jolt["step"][["geo", "north", "east"]].item()) if jolt["located"] else NOWHERE

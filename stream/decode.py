@@ -1,17 +1,18 @@
 """Messages into columns. Whatever cannot be used becomes a reject, and the batch goes on."""
 
-import functools
-import hashlib
-from collections.abc import Callable
+import struct
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from itertools import chain, compress
-from operator import attrgetter
+from functools import reduce
+from itertools import compress
+from operator import eq, iadd
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from ..features.cleaning import FIX
+from ..features.kernel import kernel
 from ..telemetry.errors import MessageError
 from ..telemetry.messages import MAX_MESSAGE_BYTES, Gps
 from ..telemetry.results import Reject
@@ -20,131 +21,159 @@ from .batch import Batch
 
 EARLIEST_MS = 10**11  # 1973: anything less is seconds, or time since boot
 ROLLOVER_MS = 1024 * 7 * DAY_MS  # GPS counts weeks in ten bits
+PIECE = 256  # messages decoded at a time, so that their objects come and go within the processor's cache
 
 _decode_gps = msgspec.json.Decoder(Gps).decode
+_encode_lines = msgspec.json.Encoder().encode_lines
 _GPS_NUMBERS = (
     "ts_ms", "lat", "lon", "x_m", "y_m", "speed_mps", "heading_deg", "accuracy_m", "ignition", "trip_end",
 )  # fmt: skip
-
 _FAULTS = (ValueError, RecursionError, MessageError)
 
 Decode = Callable[[bytes], Any]
 # Finds the slots of these vehicles, giving one to each that is new; -1 where there is no room.
 SlotsOf = Callable[[list[str]], np.ndarray]
+Fault = tuple[np.ndarray, str, str]  # which rows have it, its reason, and the detail
 
 
 class Decoded(NamedTuple):
-    """The messages that could be parsed, and their rows in the batch. A record's `row` indexes both."""
+    """A batch whose messages have become records. The few that are needed again are decoded again."""
 
     batch: Batch
-    messages: list[Any]
-    rows: np.ndarray
+    decode: Decode
 
-    def reject(self, i: int, reason: str, detail: str) -> Reject:
-        return self.batch.reject(int(self.rows[i]), reason, detail, self.messages[i])
+    def message(self, row: int) -> Any:
+        return self.decode(self.batch.values[row])
+
+    def reject(self, row: int, reason: str, detail: str) -> Reject:
+        return self.batch.reject(row, reason, detail, self.message(row))
+
+    def parse(
+        self, rejects: list[Reject], rows: slice = slice(0, None), quick: Decode | None = None
+    ) -> list[Any]:
+        """These rows' messages, with None for each reject. `decode` only gets what `quick` fails on."""
+        messages, values = [], self.batch.values[rows]
+        oversized = max(map(len, values), default=0) > MAX_MESSAGE_BYTES
+        coming = iter([b"" if len(v) > MAX_MESSAGE_BYTES else v for v in values] if oversized else values)
+        while len(messages) < len(values):
+            with suppress(*_FAULTS):  # the list keeps what came before the fault
+                messages.extend(map(quick or self.decode, coming))
+                break
+            row = rows.start + len(messages)
+            try:
+                if len(self.batch.values[row]) > MAX_MESSAGE_BYTES:
+                    raise MessageError("oversized", f"a message is at most {MAX_MESSAGE_BYTES} bytes")
+                messages.append(self.message(row))
+            except _FAULTS as error:
+                messages.append(None)
+                rejects.append(self.batch.reject(row, getattr(error, "reason", "malformed"), str(error)))
+        return messages
 
 
-def parse(batch: Batch, decode: Decode, rejects: list[Reject], quick: Decode | None = None) -> Decoded:
-    """`quick`, if given, is tried first, and `decode` gets what it fails on."""
-    messages, bad = [], []
-    oversized = max(map(len, batch.values), default=0) > MAX_MESSAGE_BYTES
-    values = iter(
-        [b"" if len(v) > MAX_MESSAGE_BYTES else v for v in batch.values] if oversized else batch.values
-    )
-    while len(messages) + len(bad) < len(batch.values):
-        with suppress(*_FAULTS):  # the list keeps what came before the fault
-            messages.extend(map(quick or decode, values))
-            break
-        row = len(messages) + len(bad)
-        try:
-            if len(batch.values[row]) > MAX_MESSAGE_BYTES:
-                raise MessageError("oversized", f"a message is at most {MAX_MESSAGE_BYTES} bytes")
-            messages.append(decode(batch.values[row]))
-        except _FAULTS as error:
-            bad.append(row)
-            rejects.append(batch.reject(row, getattr(error, "reason", "malformed"), str(error)))
-    rows = np.arange(len(batch.values))
-    return Decoded(batch, messages, np.delete(rows, bad) if bad else rows)
+class Table:
+    """A batch's fields, a row for each message. One that cannot be parsed counts as `blank`."""
+
+    def __init__(self, decoded: Decoded, blank: msgspec.Struct, numbers: tuple[str, ...]) -> None:
+        self._decoded, self._blank, self._names = decoded, blank, numbers
+        size = len(decoded.batch.values)
+        self.pieces = [slice(at, min(at + PIECE, size)) for at in range(0, size, PIECE)]
+        self.numbers, self._kept = np.full((len(numbers), size), np.nan), np.ones(size, bool)
+        self._vehicle_ids: list[str] = []
+        self._lines = {"driver": bytearray(), "trip": bytearray()}
+
+    def read(self, piece: slice, rejects: list[Reject], quick: Decode | None = None) -> dict[str, list]:
+        """Take in the next piece, and return its columns."""
+        faults = len(rejects)
+        messages = self._decoded.parse(rejects, piece, quick)
+        if len(rejects) > faults:
+            self._kept[piece] = [message is not None for message in messages]
+            messages = [message or self._blank for message in messages]
+        fields, cells = self._blank.__struct_fields__, cells_of(messages)
+        columns = {name: cells[i :: len(fields)] for i, name in enumerate(fields)}
+        for numbers, name in zip(self.numbers, self._names, strict=True):
+            if (column := columns[name])[0] is not None or column.count(None) < len(column):
+                numbers[piece] = floats(column)
+        self._vehicle_ids += columns["vehicle_id"]
+        for name, lines in self._lines.items():
+            lines += _encode_lines(columns[f"{name}_id"])
+        return columns
+
+    def identify(
+        self, records: np.ndarray, faults: list[Fault], slots_of: SlotsOf, rejects: list[Reject]
+    ) -> np.ndarray:
+        """Check the records' times and keys, fill in whose they are, and return which of them to keep."""
+        (batch, _), kept, ids = self._decoded, self._kept, self._vehicle_ids
+        ts_ms, unit = records["ts_ms"], "milliseconds since 1970, not seconds or time since boot"
+        faults = [(ts_ms < EARLIEST_MS, "bad_time", f"`ts_ms` must be {unit}"), *faults]
+        if np.any(batch.received_ms):
+            ts_ms += ROLLOVER_MS * (
+                (batch.run == 0) & (abs(ts_ms + ROLLOVER_MS - batch.received_ms) < DAY_MS)
+            )
+            ahead = ts_ms > batch.received_ms + DAY_MS
+            faults.append((ahead, "future_time", "`ts_ms` is over a day ahead of its arrival"))
+        if batch.keys is not None and not all(map(eq, batch.keys, map(str.encode, ids))):
+            missing = np.array([key is None for key in batch.keys])
+            wrong = np.array([key != own.encode() for key, own in zip(batch.keys, ids, strict=True)])
+            detail = "the key must be `vehicle_id`"
+            faults += [(missing, "missing_key", detail), (wrong, "wrong_key", detail)]
+        for fault in faults:
+            self.refuse(fault, rejects)
+
+        records["slot"][kept] = slots_of(ids if kept.all() else list(compress(ids, kept)))
+        self.refuse((records["slot"] < 0, "too_many_vehicles", "this worker is at `max_vehicles`"), rejects)
+        records["run"], records["row"] = batch.run, np.arange(len(records))
+        for name, lines in self._lines.items():
+            records[name] = _hashes(np.frombuffer(lines, np.uint8), len(records))
+        return kept
+
+    def refuse(self, fault: Fault, rejects: list[Reject]) -> None:
+        faulty, reason, detail = fault
+        for row in (faulty & self._kept).nonzero()[0].tolist():
+            rejects.append(self._decoded.reject(row, reason, detail))
+            self._kept[row] = False
 
 
 def decode_gps(batch: Batch, slots_of: SlotsOf, rejects: list[Reject]) -> tuple[Decoded, np.ndarray]:
-    decoded = parse(batch, _decode_gps, rejects)
-    table = numbers(decoded.messages, _GPS_NUMBERS)
-    ts_ms, lat, lon, x_m, y_m, speed, heading, accuracy, ignition, end = table.T
+    table = Table(decoded := Decoded(batch, _decode_gps), Gps("", 0), _GPS_NUMBERS)
+    for piece in table.pieces:
+        table.read(piece, rejects)
+    ts_ms, lat, lon, x_m, y_m, speed, heading, accuracy, ignition, end = table.numbers
     fixes, geo = np.empty(len(ts_ms), FIX), ~np.isnan(lat + lon)
     fixes["ts_ms"], fixes["geo"], fixes["end"], fixes["heading_deg"] = ts_ms, geo, end == 1, heading
     fixes["north"], fixes["east"] = np.where(geo, lat, y_m + 0 * x_m), np.where(geo, lon, x_m)
     fixes["speed_mps"], fixes["accuracy_m"], fixes["ignition"] = speed, accuracy, np.fmax(ignition, -1)
     nowhere = np.isnan(fixes["north"]) & (end != 1)
     faults = [(nowhere, "no_position", "a fix needs `lat` and `lon`, or `x_m` and `y_m`")]
-    kept = identify(decoded, fixes, faults, slots_of, rejects)
+    kept = table.identify(fixes, faults, slots_of, rejects)
     fixes["end"] &= (fixes["run"] == 0) | ~np.isnan(fixes["north"])  # a replay's bare ending is just its end
     fixes["rolled_over"] = fixes["ts_ms"] - ts_ms > DAY_MS
     return decoded, fixes if kept.all() else fixes[kept]
 
 
-def numbers(messages: list[Any], fields: tuple[str, ...]) -> np.ndarray:
-    """A row of these fields for each message, with NaN for None."""
-    cells = chain.from_iterable(map(attrgetter(*fields), messages))
-    return np.fromiter(cells, float, len(messages) * len(fields)).reshape(-1, len(fields))
+def cells_of(structs: Iterable[msgspec.Struct]) -> list:
+    """Their fields' values, in one list."""
+    return reduce(iadd, map(msgspec.structs.astuple, structs), [])
 
 
-def identify(
-    decoded: Decoded,
-    records: np.ndarray,
-    faults: list[tuple[np.ndarray, str, str]],
-    slots_of: SlotsOf,
-    rejects: list[Reject],
-) -> np.ndarray:
-    """Check the records' times and keys, fill in whose they are, and return which of them to keep."""
-    batch, messages, rows = decoded
-    run, received_ms = (c if isinstance(c, int) else c[rows] for c in (batch.run, batch.received_ms))
-    ts_ms = records["ts_ms"]
-    faults = [
-        (
-            ts_ms < EARLIEST_MS,
-            "bad_time",
-            "`ts_ms` must be milliseconds since 1970, not seconds or time since boot",
-        ),
-        *faults,
-    ]
-    if np.any(received_ms):
-        ts_ms += ROLLOVER_MS * ((run == 0) & (abs(ts_ms + ROLLOVER_MS - received_ms) < DAY_MS))
-        faults.append(
-            (ts_ms > received_ms + DAY_MS, "future_time", "`ts_ms` is over a day ahead of its arrival")
-        )
-
-    vehicle_ids = [message.vehicle_id for message in messages]
-    if batch.keys is not None:
-        keys = batch.keys if len(rows) == len(batch.keys) else [batch.keys[row] for row in rows]
-        if keys != (expected := list(map(str.encode, vehicle_ids))):
-            faults.append(
-                (np.array([key is None for key in keys]), "missing_key", "the key must be `vehicle_id`")
-            )
-            wrong = np.array([key != own for key, own in zip(keys, expected, strict=True)])
-            faults.append((wrong, "wrong_key", "the key must be `vehicle_id`"))
-
-    kept = np.ones(len(records), bool)
-    for faulty, reason, detail in faults:
-        if faulty.any():
-            rejects += [decoded.reject(i, reason, detail) for i in np.flatnonzero(faulty & kept).tolist()]
-            kept &= ~faulty
-    records["slot"][kept] = slots = slots_of(vehicle_ids if kept.all() else list(compress(vehicle_ids, kept)))
-    if (slots < 0).any():
-        for i in np.flatnonzero(kept)[slots < 0].tolist():
-            kept[i] = False
-            rejects.append(decoded.reject(i, "too_many_vehicles", "this worker is at `max_vehicles`"))
-    records["run"], records["row"] = run, np.arange(len(records))
-    records["driver"] = _hashes([message.driver_id for message in messages])
-    records["trip"] = _hashes([message.trip_id for message in messages])
-    return kept
+def floats(cells: list[float | None]) -> np.ndarray:
+    """With NaN for None."""
+    try:
+        return np.frombuffer(struct.pack(f"{len(cells)}d", *cells))  # twice as quick, but takes no None
+    except struct.error:
+        return np.array(cells, float)
 
 
-def _hashes(ids: list[str | None]) -> np.ndarray | int:
-    return np.fromiter(map(_hash, ids), np.int64, len(ids)) if any(ids) else 0
+_NEWLINE, _NULL_BEGINS = b"\nn"
+_FNV_BASIS, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 
 
-@functools.lru_cache(maxsize=2**17)
-def _hash(text: str | None) -> int:
-    """The same in every process, and 0 only for no id."""
-    return 0 if text is None else int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest()) + 1
+@kernel
+def _hashes(lines: np.ndarray, count: int) -> np.ndarray:
+    """FNV-1a of each id in these JSON lines: the same in every process, and 0 only for null."""
+    hashes, at = np.empty(count, np.int64), 0
+    for row in range(count):
+        total, is_null = _FNV_BASIS, lines[at] == _NULL_BEGINS
+        while lines[at] != _NEWLINE:
+            total, at = (total ^ np.uint64(lines[at])) * _FNV_PRIME, at + 1
+        hashes[row], at = 0 if is_null else np.int64(total) | 1, at + 1
+    return hashes

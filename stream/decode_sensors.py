@@ -2,7 +2,8 @@
 
 import functools
 import math
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,45 +15,43 @@ from ..telemetry.errors import MessageError
 from ..telemetry.messages import MAX_CHANNELS, MAX_FRAME_MS, MAX_FRAME_SAMPLES, Sensors
 from ..telemetry.results import Reject
 from .batch import Batch
-from .decode import Decode, Decoded, SlotsOf, identify, numbers, parse
+from .decode import Decode, Decoded, SlotsOf, Table, cells_of, floats
 from .fleet import Fleet
 
 _decode_json = msgspec.json.Decoder(Sensors).decode
+_BLANK = Sensors("", 0, ((), b""))  # type: ignore[arg-type]
 
 # The messages, their `MESSAGE` records, and the samples that those point into.
 Samples = tuple[Decoded, np.ndarray, np.ndarray]
 
 
 class _Block(NamedTuple):
-    """The messages that share their channels: how many samples each has, and all their readings."""
+    """Messages that share their channels: their rows, how many samples each has, and all their readings."""
 
     names: tuple[str, ...]
-    members: list[int]
+    rows: np.ndarray
     samples: np.ndarray
     readings: np.ndarray
 
 
 def decode_sensors(batch: Batch, fleet: Fleet, slots_of: SlotsOf, rejects: list[Reject]) -> Samples:
-    known = fleet.channels
-    packed = batch.values[0].startswith(frames.MARKER)
-    decoded = parse(batch, _decode, rejects, None if packed else _sample_decoder(known))
-    records = np.empty(len(decoded.messages), MESSAGE)
-    ts_ms, period_ms, end = numbers(decoded.messages, ("ts_ms", "period_ms", "trip_end")).T
+    known, blocks = fleet.channels, list[_Block]()
+    quick = None if batch.values[0].startswith(frames.MARKER) else _sample_decoder(known)
+    table = Table(decoded := Decoded(batch, _decode), _BLANK, ("ts_ms", "period_ms", "trip_end"))
+    for piece in table.pieces:
+        blocks += _blocks(table.read(piece, rejects, quick)["channels"], piece.start, known)
+    records, (ts_ms, period_ms, end) = np.empty(len(batch.values), MESSAGE), table.numbers
     records["ts_ms"], records["period_ms"], records["end"] = ts_ms, np.fmax(period_ms, 0), end == 1
-    kept = identify(decoded, records, [], slots_of, rejects)
+    kept = table.identify(records, [], slots_of, rejects)
 
-    blocks = []
-    for block in _blocks(decoded.messages, np.flatnonzero(kept).tolist(), known):
-        if fleet.make_room_for(block.names):
-            blocks.append(block)
-        else:
-            kept[block.members] = False
-            detail = f"a fleet has at most {MAX_CHANNELS} channels"
-            rejects += [decoded.reject(i, "too_many_channels", detail) for i in block.members]
+    crowding = np.zeros(len(records), bool)
+    for block in blocks:
+        crowding[block.rows] = kept[block.rows].any() and not fleet.make_room_for(block.names)
+    table.refuse((crowding, "too_many_channels", f"a fleet has at most {MAX_CHANNELS} channels"), rejects)
 
     first, parts = 0, [np.empty((0, len(fleet.channels)), np.float32)]
-    for names, members, samples, readings in blocks:
-        records["samples"][members], records["first"][members] = samples, first + samples.cumsum() - samples
+    for names, rows, samples, readings in (block for block in blocks if kept[block.rows].any()):
+        records["samples"][rows], records["first"][rows] = samples, first + samples.cumsum() - samples
         parts.append(_spread(readings.reshape(samples.sum(), len(names)), names, fleet.channels))
         first += len(parts[-1])
     values, records = np.concatenate(parts), records if kept.all() else records[kept]
@@ -61,23 +60,20 @@ def decode_sensors(batch: Batch, fleet: Fleet, slots_of: SlotsOf, rejects: list[
     return decoded, records, values
 
 
-def _blocks(messages: list[Any], kept: list[int], known: tuple[str, ...]) -> list[_Block]:
-    singles, others, blocks = [], {}, []
-    for i in kept:
-        if type(channels := messages[i].channels) is tuple:
-            others.setdefault(channels[0], []).append(i)
-        else:
-            singles.append(i)
+def _blocks(channels: list[Any], first_row: int, known: tuple[str, ...]) -> Iterator[_Block]:
+    """Each message's `channels` are from `_sample_decoder`, or a pair from `_decode`."""
+    singles, others = [i for i, own in enumerate(channels) if type(own) is not tuple], defaultdict(list)
     if singles:
-        cells = chain.from_iterable(map(msgspec.structs.astuple, [messages[i].channels for i in singles]))
         with np.errstate(over="ignore"):
-            readings = np.fromiter(cells, np.float32, len(singles) * len(known))
-        blocks.append(_Block(known, singles, np.ones(len(singles), int), readings))
+            readings = floats(cells_of(map(channels.__getitem__, singles))).astype(np.float32)
+        yield _Block(known, np.add(singles, first_row), np.ones(len(singles), int), readings)
+    for i, own in enumerate(channels) if len(singles) < len(channels) else ():
+        if type(own) is tuple:
+            others[own[0]].append(i)
     for names, members in others.items():
-        bodies = [messages[i].channels[1] for i in members]
+        bodies = [channels[i][1] for i in members]
         samples = np.fromiter(map(len, bodies), int, len(bodies)) // max(4 * len(names), 1)
-        blocks.append(_Block(names, members, samples, np.frombuffer(b"".join(bodies), "<f4")))
-    return blocks
+        yield _Block(names, np.add(members, first_row), samples, np.frombuffer(b"".join(bodies), "<f4"))
 
 
 def _spread(readings: np.ndarray, names: tuple[str, ...], channels: tuple[str, ...]) -> np.ndarray:

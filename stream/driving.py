@@ -116,4 +116,4 @@ def _message(vehicle: Vehicle, decoded: Decoded, row: int, ts_ms: int) -> Gps:
     """The message behind a note, with its time as corrected."""
     if row == gps_state.HELD_ROW:
         return vehicle.leap if vehicle.leap and vehicle.leap.ts_ms == ts_ms else Gps(vehicle.id, ts_ms)
-    return replace(decoded.messages[row], ts_ms=ts_ms)
+    return replace(decoded.message(row), ts_ms=ts_ms)

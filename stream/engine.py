@@ -181,5 +181,5 @@ def warm_up(settings: Settings) -> None:
     engine.finish()
 
 
-_NOTHING = Decoded(NO_GPS, [], np.empty(0, int))
+_NOTHING = Decoded(NO_GPS, bytes)
 _NO_FIXES = _NOTHING, np.empty(0, FIX)

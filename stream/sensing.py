@@ -92,7 +92,7 @@ class Sensing:
                 yield vehicle, None, None, None
                 continue
             if what == sensors.BEGAN:
-                message = decoded.messages[row]
+                message = decoded.message(row)
                 vehicle.session = Session(ts_ms, message.trip_id, message.driver_id)
             session = vehicle.session
             assert session

@@ -16,10 +16,12 @@ _PREFIX = struct.Struct("<4sI")  # the marker and the header's length
 
 
 class FrameHeader(msgspec.Struct, gc=False, omit_defaults=True):
+    """The fields of `Sensors`, in their order."""
+
     vehicle_id: Id
     ts_ms: Millis
-    period_ms: Annotated[float, msgspec.Meta(gt=0, le=60_000)]
     channels: msgspec.Raw  # a list of names, parsed once for all the frames that share it
+    period_ms: Annotated[float, msgspec.Meta(gt=0, le=60_000)]
     driver_id: Id | None = None
     trip_id: Id | None = None
     trip_end: bool | None = None
@@ -44,7 +46,7 @@ def pack_frame(
         raise MessageError("malformed", f"samples of shape {rows.shape} do not fit {len(channels)} channels")
     names = msgspec.Raw(msgspec.json.encode(list(channels)))
     header = msgspec.json.encode(
-        FrameHeader(vehicle_id, ts_ms, period_ms, names, driver_id, trip_id, trip_end)
+        FrameHeader(vehicle_id, ts_ms, names, period_ms, driver_id, trip_id, trip_end)
     )
     return _PREFIX.pack(MARKER, len(header)) + header + rows.tobytes()
 

@@ -5,7 +5,7 @@ from aiokafka import TopicPartition
 
 from ...telemetry.results import Reject, Results
 from ...telemetry.traccar import decode_position
-from ..decode import parse
+from ..decode import Decoded
 from . import metrics
 from .inbox import as_batch
 from .task import Context, Taken, Task
@@ -20,12 +20,12 @@ class TraccarTask(Task):
     def work(self, taken: Taken, now_s: float) -> None:
         records, rejects = taken[self.inputs[0]], list[Reject]()
         metrics.MESSAGES.labels("traccar").inc(len(records))
-        _, fixes, rows = parse(as_batch("traccar", self.inputs[0], records), decode_position, rejects)
-        for fix, row in zip(fixes, rows.tolist(), strict=True):
+        fixes = Decoded(as_batch("traccar", self.inputs[0], records), decode_position).parse(rejects)
+        for fix, record in zip(fixes, records, strict=True):
             if fix:
                 value = msgspec.json.encode(fix)
                 self.send_at_once(
-                    "gps", key=fix.vehicle_id.encode(), value=value, timestamp_ms=records[row].timestamp
+                    "gps", key=fix.vehicle_id.encode(), value=value, timestamp_ms=record.timestamp
                 )
         for reject in rejects:
             reject.input = ""  # it holds the device's phone number and contact

@@ -9,7 +9,7 @@ from ...models.service import Models
 from ...telemetry.messages import DrowsinessFeedback, Feedback, RatingFeedback
 from ...telemetry.results import Reject, SensorExample, TripExample
 from ..batch import Batch
-from ..decode import EARLIEST_MS, parse
+from ..decode import EARLIEST_MS, Decoded
 from ..state import Stateful, pack, unpack
 from .drowsiness import DrowsinessLearner, DrowsinessState
 from .labels import Labels
@@ -41,8 +41,10 @@ class Learner(Stateful):
 
     def add_feedback(self, batch: Batch) -> list[Reject]:
         rejects: list[Reject] = []
-        decoded = parse(batch, _decode_feedback, rejects)
-        for i, feedback in enumerate(decoded.messages):
+        decoded = Decoded(batch, _decode_feedback)
+        for i, feedback in enumerate(decoded.parse(rejects)):
+            if feedback is None:
+                continue
             if isinstance(feedback, RatingFeedback):
                 self._profiles.add_rating(feedback)
             elif not isinstance(feedback, DrowsinessFeedback):
