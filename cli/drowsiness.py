@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from ..replay.options import ReadOptions
 from ..telemetry.errors import RoadpulseError
 from .mixed import Json, Models, Tables, print_json, print_rows, print_table, warn, write_tables
 from .options import Config
+from .reading import reads_files
 from .report import ReportFile
 
 if TYPE_CHECKING:
@@ -19,28 +21,22 @@ app = typer.Typer(help="Detect drowsy driving from sensor channels.", no_args_is
 Paths = Annotated[
     list[Path], Argument(metavar="PATH...", help="Labelled sensor data: any input of `replay`.")
 ]
-LeaveOut = Annotated[list[str] | None, Option(metavar="NAME", help="A channel or column to leave out.")]
-Columns = Annotated[
-    list[str] | None, Option(metavar="ROLE=NAME", help="A table's name for a role, as in `replay`.")
-]
-Period = Annotated[float | None, Option(help="Between the rows of a table without times.")]
 Solution = Annotated[Path | None, Option(metavar="FILE", help="Ford's Solution.csv: the test file's labels.")]
 
 
 @app.command()
+@reads_files
 def train(
+    reading: ReadOptions,
     paths: Paths,
     models: Models,
-    leave_out: LeaveOut = None,
-    column: Columns = None,
-    period_ms: Period = None,
     config: Config = None,
 ) -> None:
     """Train the model that the engine serves, and that the online model starts from."""
     from ..models.folder import ModelFolder
     from ..training.drowsiness.train import train
 
-    artifact = train(_drives(paths, config, leave_out, column, period_ms))
+    artifact = train(_drives(paths, config, reading))
     version, metrics = ModelFolder(models).publish(artifact).current, artifact.metrics
     print(f"Published drowsiness {version} to {models}, from {metrics['examples']:,} labelled seconds.")
     if metrics["auc"] is None:
@@ -50,7 +46,9 @@ def train(
 
 
 @app.command()
+@reads_files
 def evaluate(
+    reading: ReadOptions,
     paths: Paths,
     test: Annotated[list[Path] | None, Option(metavar="PATH", help="Test on this, not by folds.")] = None,
     solution: Solution = None,
@@ -66,9 +64,6 @@ def evaluate(
     out: Tables = None,
     report: ReportFile = None,
     json: Json = False,
-    leave_out: LeaveOut = None,
-    column: Columns = None,
-    period_ms: Period = None,
     config: Config = None,
 ) -> None:
     """Measure the model, and simpler methods, on drivers or trials that they have not seen."""
@@ -78,14 +73,15 @@ def evaluate(
 
     if solution and not test:
         raise RoadpulseError("--solution labels the file given with --test")
-    compared, reading = (
-        entries(method or (), features or ()) if study else (),
-        (config, leave_out, column, period_ms),
-    )
-    drives, held = _drives(paths, *reading), _drives(test, *reading) if test else []
+    compared = entries(method or (), features or ()) if study else ()
+    drives, held = _drives(paths, config, reading), _drives(test, config, reading) if test else []
+    if shared := {drive.group for drive in drives} & {drive.group for drive in held}:
+        warn([f"{min(shared)!r} is in both the training and the test data, which flatters the figures"])
     if solution:
         ford.label(held, solution)
     result = evaluate([(drives, held)] if held else splits(drives, folds), compared, feedback_delay)
+    absent = sorted(set(features or ()) - set(result.methods["features"])) if study else ()
+    warn(f"the feature set {name!r} needs channels that the data lacks" for name in absent)
     write_tables(result, out)
     if report:
         from ..dashboard.reports.drowsiness import drowsiness_report
@@ -113,8 +109,10 @@ def predict(
     from ..training.drowsiness import ford
     from ..training.mixed.predict import write_table
 
+    if out.resolve() in (test.resolve(), solution and solution.resolve()):
+        raise RoadpulseError(f"--out would overwrite the input {out}")
     model = Drowsiness(ModelFolder(models).load(NAME))
-    rows = ford.submission(model, _drives([test], config), test)
+    rows = ford.submission(model, _drives([test], config, ReadOptions()), test)
     write_table(rows, out)
     print(f"Wrote {rows.height:,} rows to {out}")
     if solution:
@@ -122,13 +120,12 @@ def predict(
 
 
 @app.command()
+@reads_files
 def select(
+    reading: ReadOptions,
     paths: Paths,
     top: Annotated[int, Option(min=1, help="Features to show.")] = 24,
     json: Json = False,
-    leave_out: LeaveOut = None,
-    column: Columns = None,
-    period_ms: Period = None,
     config: Config = None,
 ) -> None:
     """Rank the raw and min/max/range features in four ways, and list the named feature sets."""
@@ -136,7 +133,7 @@ def select(
     from ..training.drowsiness.selection import FEATURE_SETS, feature_set, rank, time_change
     from ..training.drowsiness.train import MOST_ROWS
 
-    rows = sample(_drives(paths, config, leave_out, column, period_ms), MOST_ROWS)
+    rows = sample(_drives(paths, config, reading), MOST_ROWS)
     ranking, sets = rank(time_change(rows)), {name: feature_set(name, rows) for name in FEATURE_SETS}
     if json:
         print_json({"ranking": ranking, "sets": sets})
@@ -146,20 +143,9 @@ def select(
         print(f"{name}: {' '.join(features) or '(its channels are absent)'}")
 
 
-def _drives(
-    paths: list[Path],
-    config: Path | None,
-    leave_out: list[str] | None = None,
-    column: list[str] | None = None,
-    period_ms: float | None = None,
-) -> list["Drive"]:
-    from ..replay.options import ReadOptions
+def _drives(paths: list[Path], config: Path | None, reading: ReadOptions) -> list["Drive"]:
     from ..telemetry.settings import load_settings
     from ..training.drowsiness.drives import read_drives
 
     settings = load_settings(config)
-    columns = {role: name for role, _, name in (pair.partition("=") for pair in column or ())}
-    options = ReadOptions(
-        columns=columns, leave_out=leave_out or (), time_zone=settings.time_zone, period_ms=period_ms
-    )
-    return read_drives(paths, settings, options)
+    return read_drives(paths, settings, reading.in_zone(settings.time_zone))

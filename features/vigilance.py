@@ -43,7 +43,7 @@ def judge(
         elif tick.what == ENDED:
             verdict.phase = episodes.finish(state.episode)
         elif tick.what == SECOND:
-            margin, speed_mps = margins[tick.features], speeds_mps[tick.features]
+            margin, speed_mps = float(margins[tick.features]), speeds_mps[tick.features]
             if tick.located and not math.isnan(tick.step.values[SPEED]):
                 speed_mps = tick.step.values[SPEED]
             verdict.parked = speed_mps < PARKED_MPS

@@ -56,7 +56,7 @@ def _whole_trials(file: File, name: str) -> Iterator[tuple[pl.DataFrame, float]]
 
 def _samples(batch: Batch, name: str) -> pl.DataFrame:
     names = {plain(column): column for column in batch.cells.columns}
-    trial, observation = (_counter(batch, names.pop(column)) for column in ("trialid", "obsnum"))
+    trial, observation = (counter(batch, names.pop(column)) for column in ("trialid", "obsnum"))
     label = names.pop("isalert", None)
     known = {plain(channel): channel for channel in CHANNELS}
     channels = {channel: names.pop(key) for key, channel in known.items() if key in names}
@@ -70,7 +70,7 @@ def _samples(batch: Batch, name: str) -> pl.DataFrame:
     ).with_columns(drowsy=~batch.flags(label) if label else pl.lit(None, pl.Boolean))
 
 
-def _counter(batch: Batch, column: str) -> pl.Series:
+def counter(batch: Batch, column: str) -> pl.Series:
     numbers = batch.numbers(column)
     wrong = (numbers % 1 != 0) | ~numbers.is_between(0, 1e12)
     batch.refuse(column, wrong.fill_null(True), "is not a whole number from 0")

@@ -71,11 +71,12 @@ def test_the_default_beats_the_study_and_sees_no_test_label(drives):
 def test_alerts_are_counted_by_spell():
     seconds = np.arange(5400)
     timeline = pl.DataFrame(
-        {"driver": "ann", "trip": "1", "ts_ms": 1000 * seconds, "p_drowsy": None, "label_free": None}
+        {"driver": "ann", "trip": "1", "ts_ms": 1000 * seconds, "label_free": None}
+        | {"p_drowsy": [0.1] * 900 + [None] * 4500}
         | {"drowsy": np.isin(seconds // 900, (1, 4)), "alert": np.isin(seconds, (940, 3000))}
         | {"alerting": np.isin(seconds // 20, (47, 48, 150))}
     )
-    assert summarise(timeline) == {"auc": 0.5, "label_free_auc": 0.5, "spells": 2, "caught": 1} | {
+    assert summarise(timeline) == {"auc": 0.625, "label_free_auc": None, "spells": 2, "caught": 1} | {
         "first_alert_s": 40,
         "false_alerts_per_h": 1,
     }
@@ -130,6 +131,40 @@ def test_evaluate_prints_the_study_on_ford_s_own_split(ford_files):
     split = ("--test", ford_files / "fordTest.csv", "--solution", ford_files / "Solution.csv")
     result = json.loads(command("evaluate", ford_files / "fordTrain.csv", *split, "--json"))
     assert [(row["method"], row["features"]) for row in result["methods"]] == [("default", "all"), *STUDY]
+    assert result["summary"]["auc"] > 0.7
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("0,8,7,Public", "row 10: '7' in column 'Prediction' is none of"),
+        ("0,8.5,1,Public", "row 10: '8.5' in column 'ObsNum' is not a whole number"),
+        ("0,8,,Public", "no answer for TrialID 0, ObsNum 8"),
+        ("0,8,1,Public\n0,8,0,Public", "both answers for TrialID 0, ObsNum 8"),
+    ],
+)
+def test_a_bad_solution_is_refused(ford_files, tmp_path, line, message):
+    lines = (ford_files / "Solution.csv").read_text().splitlines()
+    (tmp_path / "bad.csv").write_text("\n".join([*lines[:9], line, *lines[10:]]))
+    with pytest.raises(RoadpulseError, match=message):
+        ford.score(pl.read_csv(ford_files / "Solution.csv"), tmp_path / "bad.csv")
+
+
+def test_the_test_file_needs_labels_and_is_never_overwritten(ford_files):
+    test = ford_files / "fordTest.csv"
+    with pytest.raises(RoadpulseError, match="give --solution"):
+        command("evaluate", ford_files / "fordTrain.csv", "--test", test)
+    with pytest.raises(RoadpulseError, match="would overwrite"):
+        command("predict", test, "--models", ford_files / "models", "--out", test)
+
+
+def test_a_table_of_one_s_own_is_evaluated_by_driver(ford_files, tmp_path):
+    pl.read_csv(ford_files / "fordTrain.csv").select(
+        "P1", "E5", who=pl.col("TrialID") // 10, trip="TrialID", time=pl.col("ObsNum") / 10, awake="IsAlert"
+    ).write_csv(tmp_path / "own.csv")
+    reading = ("--time-unit", "s", "--column", "driver_id=who")
+    result = json.loads(command("evaluate", tmp_path / "own.csv", *reading, "--no-study", "--json"))
+    assert [row["driver"] for row in result["drivers"]] == ["0", "1", "2"]
     assert result["summary"]["auc"] > 0.7
 
 

@@ -49,6 +49,8 @@ def evaluate(
     """Everything is fitted and chosen on a split's training drives alone."""
     timelines, answers, used = [], [], []
     for training, test in splits:
+        if all(np.isnan(drive.labels).all() for drive in test):
+            raise RoadpulseError("the test data has no labels; for Ford's, give --solution")
         model = Drowsiness(train(training))
         assert model.trees
         used += [model.features[i] for i in model.trees.feature if i >= 0]
@@ -71,9 +73,7 @@ def evaluate(
 
 def summarise(timeline: pl.DataFrame) -> dict[str, float | None]:
     """A spell is a run of drowsy seconds in a trip. It is caught if an alert is on at any time in it."""
-    timeline = (
-        timeline.filter(timeline["drowsy"].is_not_null()) if timeline["drowsy"].has_nulls() else timeline
-    )
+    timeline = timeline.drop_nulls("drowsy")
     drowsy, ts_ms, trip, alerting, alert = (
         timeline[name].to_numpy() for name in ("drowsy", "ts_ms", "trip", "alerting", "alert")
     )
@@ -86,15 +86,17 @@ def summarise(timeline: pl.DataFrame) -> dict[str, float | None]:
     ]
     alert_hours = (~drowsy).sum() / 3600
     return {
-        **{
-            name: auc(drowsy, np.nan_to_num(timeline[own].to_numpy().astype(float), nan=0.5))
-            for name, own in scores.items()
-        },
+        **{name: _auc(drowsy, timeline[own]) for name, own in scores.items()},
         "spells": len(spells),
         "caught": len(delays_s),
         "first_alert_s": float(np.median(delays_s)) if delays_s else None,
         "false_alerts_per_h": float((alert & ~drowsy).sum() / alert_hours) if alert_hours else None,
     }
+
+
+def _auc(drowsy: np.ndarray, scores: pl.Series) -> float | None:
+    """A missing score counts as 0.5, but with none at all there is nothing to measure."""
+    return auc(drowsy, scores.fill_null(0.5).to_numpy()) if scores.count() else None
 
 
 def _timeline(model: Drowsiness, drive: Drive) -> pl.DataFrame:

@@ -7,7 +7,7 @@ import polars as pl
 
 from ...models.drowsiness import Drowsiness
 from ...replay.finding import plain
-from ...replay.formats.ford import PERIOD_MS
+from ...replay.formats.ford import PERIOD_MS, counter
 from ...replay.options import START_MS
 from ...replay.tables import read_batches
 from ...stream.learning.labels import LAST_MS
@@ -26,30 +26,37 @@ def submission(model: Drowsiness, drives: list[Drive], test: Path) -> pl.DataFra
     )
     if seconds["Prediction"].is_nan().all():
         raise RoadpulseError(f"{test}: has none of the channels that the model was trained on")
-    rows = _read(test, *KEYS).with_row_index().sort("ObsNum")
+    rows = _read(test).with_row_index().sort("ObsNum")
     rows = rows.join_asof(seconds.sort("ObsNum"), on="ObsNum", by="TrialID", check_sortedness=False)
     return rows.sort("index").select(*KEYS, pl.col("Prediction").fill_nan(None).fill_null(0.5).round(5))
 
 
 def score(predicted: pl.DataFrame, solution: Path) -> dict[str, float | None]:
     rows = _answers(predicted, solution)
-    if missing := rows["drowsy"].null_count():
-        raise RoadpulseError(f"{solution}: has no answer for {missing} of the {rows.height} rows")
-    drowsy, p_drowsy = rows["drowsy"].to_numpy() == 1, 1 - rows["Prediction"].to_numpy()
+    drowsy, p_drowsy = rows["drowsy"].to_numpy(), 1 - rows["Prediction"].to_numpy()
     return {"auc": auc(drowsy, p_drowsy), "error": float(((p_drowsy > 0.5) != drowsy).mean())}
 
 
 def label(drives: list[Drive], solution: Path) -> None:
-    """Give test drives their true labels."""
-    answers = _answers(pl.concat(map(_keys, drives)), solution)["drowsy"].cast(float).to_numpy()
-    ends = np.cumsum([len(drive.ts_ms) for drive in drives])
+    """Give test drives their true labels. A trial's last second gets none, since it may be cut short."""
+    keys = [_keys(drive).head(-1) for drive in drives]
+    answers = _answers(pl.concat(keys), solution)["drowsy"].to_numpy()
+    ends = np.cumsum([own.height for own in keys])
     for drive, labels in zip(drives, np.split(answers, ends[:-1]), strict=True):
-        drive.labels = labels
+        drive.labels = np.append(labels, np.nan)
 
 
 def _answers(rows: pl.DataFrame, solution: Path) -> pl.DataFrame:
-    answers = _read(solution, *KEYS, "Prediction").select(*KEYS, drowsy=1 - pl.col("Prediction"))
-    return rows.join(answers.unique(KEYS), on=KEYS, how="left", maintain_order="left")
+    answers = _read(solution, answered=True).unique()
+    rows = rows.join(answers, on=KEYS, how="left", maintain_order="left")
+    for cause, wrong in (
+        ("no answer", rows.filter(pl.col("drowsy").is_null())),
+        ("both answers", answers.filter(pl.len().over(KEYS) > 1)),
+    ):
+        if wrong.height:
+            trial, observation = wrong.select(KEYS).row(0)
+            raise RoadpulseError(f"{solution}: has {cause} for TrialID {trial}, ObsNum {observation}")
+    return rows
 
 
 def _keys(drive: Drive) -> pl.DataFrame:
@@ -60,11 +67,16 @@ def _keys(drive: Drive) -> pl.DataFrame:
     return pl.DataFrame({"TrialID": float(drive.name), "ObsNum": observations}).cast(pl.Int64)
 
 
-def _read(path: Path, *columns: str) -> pl.DataFrame:
+def _read(path: Path, answered: bool = False) -> pl.DataFrame:
+    """Each row's keys, and from a solution whether it is `drowsy`."""
     parts = []
     for batch in read_batches(path):
         names = {plain(name): name for name in batch.cells.columns}
-        if absent := [column for column in columns if plain(column) not in names]:
-            raise RoadpulseError(f"{path}: has no column {absent[0]}")
-        parts.append(pl.DataFrame({column: batch.numbers(names[plain(column)]) for column in columns}))
-    return pl.concat(parts).cast(dict.fromkeys(KEYS, pl.Int64))
+        for column in (*KEYS, "Prediction") if answered else KEYS:
+            if plain(column) not in names:
+                raise RoadpulseError(f"{path}: has no column {column}")
+        columns = {key: counter(batch, names[plain(key)]) for key in KEYS}
+        if answered:
+            columns["drowsy"] = ~batch.flags(names["prediction"])
+        parts.append(pl.DataFrame(columns))
+    return pl.concat(parts)
