@@ -36,7 +36,8 @@ _WARM_UP_S = 2  # a jerk needs two earlier seconds
 def add_sample(state: np.ndarray, values: np.ndarray) -> None:
     raw = state[PRESENCE, RAW]
     for c in range(len(values)):
-        raw[c] = values[c] if abs(values[c]) < MAX_READING else raw[c]
+        new, old = values[c], raw[c]
+        raw[c] = new if abs(new) < MAX_READING else old
 
 
 @part

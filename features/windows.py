@@ -22,7 +22,7 @@ OPEN_SECOND = 0  # the block that samples go into
 
 TIER = record(first_block="i8", blocks="i8", block_s="i8")
 Float = np.float32
-MAX_READING = 1e15  # its square must fit a float32
+MAX_READING = Float(1e15)  # its square must fit a float32
 
 
 def tiers(windows_s: Sequence[int]) -> np.ndarray:
@@ -90,12 +90,14 @@ def _merge(into: np.ndarray, block: np.ndarray) -> None:
 def _merge_column(
     into: np.ndarray, c: int, count: Float, centre: Float, squares: Float, low: Float, high: Float
 ) -> None:
-    """Chan's update, which stays accurate where a channel's spread is small beside its level."""
-    if count > 0:
-        had, gap = into[COUNT, c], centre - into[CENTRE, c]
-        share = count / (had + count)
-        into[COUNT, c] = had + count
-        into[CENTRE, c] += gap * share
-        into[SQUARES, c] += squares + gap * gap * share * had
-        into[LOW, c] = low if had == 0 or low < into[LOW, c] else into[LOW, c]
-        into[HIGH, c] = high if had == 0 or high > into[HIGH, c] else into[HIGH, c]
+    """Chan's update, which stays accurate where a channel's spread is small beside its level.
+
+    It has no branch, so that loops over channels compile to vector instructions.
+    """
+    had, gap, lowest, highest = into[COUNT, c], centre - into[CENTRE, c], into[LOW, c], into[HIGH, c]
+    share, some, first = count / max(had + count, Float(1)), count > 0, had == 0
+    into[COUNT, c] = had + count
+    into[CENTRE, c] += gap * share
+    into[SQUARES, c] += squares + gap * gap * share * had
+    into[LOW, c] = low if some & (first | (low < lowest)) else lowest
+    into[HIGH, c] = high if some & (first | (high > highest)) else highest

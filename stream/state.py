@@ -43,7 +43,7 @@ def unpack(data: bytes | bytearray, kind: type[T]) -> T:
 
 
 class Column(msgspec.Struct):
-    """An array with its layout, so that it is never read under another."""
+    """An array with its layout, so that it is never read under another. One of all zeros has no data."""
 
     layout: str
     shape: tuple[int, ...]
@@ -51,13 +51,14 @@ class Column(msgspec.Struct):
 
     @classmethod
     def of(cls, array: np.ndarray) -> "Column":
-        return cls(_layout(array.dtype), array.shape, array.reshape(-1).view(np.uint8).data)
+        data = array.reshape(-1).view(np.uint8)
+        return cls(_layout(array.dtype), array.shape, data[: len(data) * data.view(bool).any()].data)
 
     def read(self, name: str, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
-        fits = len(self.data) == dtype.itemsize * np.prod(shape, dtype=object)
+        fits = len(self.data) in (0, dtype.itemsize * np.prod(shape, dtype=object))
         if (self.layout, self.shape) != (_layout(dtype), shape) or not fits:
             raise StateError(f"the stored {name!r} state has another layout than this roadpulse's")
-        return np.frombuffer(self.data, dtype).reshape(shape)
+        return np.frombuffer(self.data, dtype).reshape(shape) if self.data else np.zeros(shape, dtype)
 
 
 def _layout(dtype: np.dtype) -> str:
