@@ -12,26 +12,33 @@ from damage import DAMAGES, axa_trip, detection, harm, outcomes
 
 from roadpulse.replay.simulator.fleet import Fleet
 
+SEED = 2027  # the tests use another
+SOURCES = {"positions": (False, 0), "with speed and heading": (True, 0), "with accelerometer": (True, 8)}
 
-def main(drivers: Path, every: int) -> None:
-    paths = sorted(drivers.glob("*/*.csv"))[::every]
-    for named in (True, False):
-        trips = [axa_trip(path, named) for path in paths]
-        clean = outcomes(trips)
-        alerts = sum(len(alerts) for _, alerts in clean.values())
-        print(f"{len(trips)} trips {'with' if named else 'without'} trip_id, {alerts} alerts when clean")
-        for damage in DAMAGES:
-            harmed = harm(damage, trips, clean)
-            worst_m = max((abs(after - before) for _, before, after, _ in harmed["distance"]), default=0)
-            counts = (f"{name} {len(cases)}" for name, cases in harmed.items())
-            print(f"  {damage.__name__:32}", *counts, f"worst {worst_m:.0f} m", flush=True)
-    sources = {"positions": (False, 0), "with speed and heading": (True, 0), "with accelerometer": (True, 8)}
-    for name, (gps_speed, channels) in sources.items():
-        fleet = Fleet(
-            40 if channels else 100, 30, seed=7, gps_speed=gps_speed, channels=channels, packed=True
-        )
-        print("simulated, {}: {} events, precision {:.3f}, recall {:.3f}".format(name, *detection(fleet)))
+
+def real(paths: list[Path], named: bool) -> None:
+    trips = [axa_trip(path, named) for path in paths]
+    clean = outcomes(trips)
+    alerts = sum(len(alerts) for _, alerts in clean.values())
+    long = sum(distance_m > 2000 for distance_m, _ in clean.values())
+    print(f"{len(trips)} trips {'with' if named else 'without'} trip_id, {long} over 2 km, {alerts} alerts")
+    for damage in DAMAGES:
+        harmed = harm(damage, trips, clean)
+        long = sum(before_m > 2000 for _, before_m, _, _ in harmed["distance"])
+        worst_m = max((abs(after - before) for _, before, after, _ in harmed["distance"]), default=0)
+        counts = (f"{name} {len(cases)}" for name, cases in harmed.items())
+        print(f"  {damage.__name__:32}", *counts, f"(over 2 km: {long}, worst {worst_m:.0f} m)", flush=True)
+
+
+def simulated(noise_m: float) -> None:
+    for name, (speed, channels) in SOURCES.items():
+        fleet = Fleet(100, 30, SEED, gps_speed=speed, gps_noise_m=noise_m, channels=channels, packed=True)
+        events, precision, recall = detection(fleet)
+        print(f"simulated, {noise_m} m, {name}: {events} events, {precision=:.3f}, {recall=:.3f}", flush=True)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 1)
+    for noise_m in (2, 5, 10):
+        simulated(noise_m)
+    for named in (True, False):
+        real(sorted(Path(sys.argv[1]).glob("*/*.csv"))[:: int(sys.argv[2]) if sys.argv[2:] else 1], named)

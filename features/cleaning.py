@@ -16,9 +16,10 @@ FIX = record(
     driver="i8", trip="i8", run="i8", slot="i4", row="i4",
 )  # fmt: skip
 # `anchor` is the last fix believed, and `suspect` the last of `agreeing` fixes that are far from it.
-# `leap` waits for another fix to bear out its time. The clock is `lone` while it rests on a single fix.
+# `leap` waits for another fix to bear out its time. The clock is `lone` while it rests on a single fix,
+# and has had no gap since `unbroken_ms`.
 GATE = record(
-    anchor=FIX, suspect=FIX, leap=FIX, clock_ms="i8", run="i8",
+    anchor=FIX, suspect=FIX, leap=FIX, clock_ms="i8", unbroken_ms="i8", run="i8",
     agreeing="i4", anchored="?", leaping="?", lone="?",
 )  # fmt: skip
 
@@ -32,6 +33,7 @@ REJECTIONS = {
 
 EARTH_RADIUS_M = 6_371_008.8
 STEP_MS = 1000  # of faster fixes, those nearest to this pace are used
+GAP_MS = 1500  # a late fix is news only in a gap this long
 MAX_SPEED_MPS = 85.0
 MAX_ACCELERATION_MPS2 = 10.0  # about what tyres can give
 NOISE_M = 15.0

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..telemetry.units import DAY_MS
 from . import cleaning as verdicts
-from . import events, gps_trace, journey, kinematics, totals
+from . import events, gps_trace, journey, kinematics
 from . import gps_state as gps
 from .gps_state import Trace
 from .kernel import Record, Records, kernel, part
@@ -85,7 +85,8 @@ def _is_next(state: Record, fix: Record, timing: Record, trace: Trace) -> bool:
         state.totals.open, gate.anchor.row = False, gps.HELD_ROW
         gps_trace.note(state, gate.anchor, gps.REJECTED, verdicts.TIME_LEAP, trace)
     elif verdict == verdicts.LATE:
-        gps_trace.note(state, fix, gps.SET_ASIDE, verdict, trace)
+        if fix.ts_ms < gate.unbroken_ms:
+            gps_trace.note(state, fix, gps.SET_ASIDE, verdict, trace)
         return False
     elif verdict == verdicts.HELD:
         gps_trace.note(state, fix, gps.HELD, verdict, trace)
@@ -118,6 +119,8 @@ def _take(state: Record, fix: Record, rules: Records, timing: Record, trace: Tra
     ending = journey.lapse(state, fix, place, timing)
     if ending:
         journey.close(state, ending, trace)
+    if fix.ts_ms - gate.clock_ms >= verdicts.GAP_MS:
+        gate.unbroken_ms = fix.ts_ms
     if fix.ts_ms > gate.clock_ms:
         gate.lone, gate.clock_ms, state.news_ms = gate.clock_ms == 0, fix.ts_ms, timing.host_ms
 
@@ -133,7 +136,6 @@ def _take(state: Record, fix: Record, rules: Records, timing: Record, trace: Tra
             gps_trace.report(state, gps.GOING, trace)
     elif place >= verdicts.NO_FIX:
         gps_trace.note(state, fix, gps.REJECTED, place, trace)
-        if place == verdicts.JUMP and math.isnan(state.motion.values[kinematics.SPEED]):
-            totals.lose(state.stretch, 0.001)  # the anchor may be the wild one
+        state.stretch.disputed |= place == verdicts.JUMP and math.isnan(state.motion.values[kinematics.SPEED])
     if fix.end or (fix.ignition == 0 and not trip.trip):
         journey.close(state, gps.BY_TRIP_END if fix.end else gps.BY_IGNITION, trace)

@@ -14,6 +14,7 @@ TRIP_RADIUS_M = 200.0  # a trip is found once the vehicle is this far from where
 FIXES_TO_LEAVE = 3
 YARD_RADIUS_M = 50.0
 OUTAGE_S = 15.0
+SMOOTH_STEPS = 3  # in a row: wandering fixes hardly ever manage that
 BLIND_MS = 25_000  # the longest that distance waits for the speed to be known
 DOUBTFUL_ACCURACY_M = 30.0
 
@@ -28,7 +29,8 @@ def find_trip(state: Record, fix: Record, timing: Record, trace: Trace) -> None:
             gps_trace.note(state, fix, gps.NAMED, 0, trace)
         return
     from_parked_m = distance_m(state.parked, fix)
-    state.away = state.away + 1 if from_parked_m > TRIP_RADIUS_M and state.motion.driving else 0
+    away = from_parked_m > TRIP_RADIUS_M and state.motion.driving and not state.stretch.lost_s
+    state.away = state.away + 1 if away else 0
     if fix.trip or (state.away >= FIXES_TO_LEAVE and fix.ignition != 0):
         trip.open, trip.driver, trip.trip = True, fix.driver, fix.trip
         trip.next_score_ms = trip.start_ms + gps.SCORE_EVERY_MS
@@ -36,7 +38,8 @@ def find_trip(state: Record, fix: Record, timing: Record, trace: Trace) -> None:
     elif not state.away:
         still = state.motion.last.speed_mps < 1
         overdue = fix.ts_ms - trip.end_ms > timing.stop_ms
-        if overdue or (still and from_parked_m < YARD_RADIUS_M):
+        setting_off = trip.distance_m > YARD_RADIUS_M and fix.ts_ms - trip.start_ms < timing.stop_ms
+        if overdue or (still and from_parked_m < YARD_RADIUS_M and not setting_off):
             totals.begin(trip, state.stretch, fix, state.points)
             if overdue and still:
                 state.parked = fix
@@ -56,12 +59,13 @@ def move(state: Record, fix: Record, place: int, timing: Record, trace: Trace) -
         totals.begin(trip, stretch, fix, state.points)
     else:
         if stretch.blind_from_ms and fix.ts_ms - stretch.blind_from_ms > BLIND_MS and motion.driving:
-            totals.add_stretch(trip, stretch, gate.anchor, stretch.lost_mps)
+            totals.settle(stretch, gate.anchor, stretch.left_mps)
+            totals.add_stretch(trip, stretch, gate.anchor)
         if place == verdicts.GOOD:
             _step(state, fix, dt_s)
         else:
             kinematics.lose_track(motion, 2)
-            totals.lose(stretch, min(dt_s, OUTAGE_S))
+            totals.lose(stretch, fix, min(dt_s, OUTAGE_S))
             stretch.unseen_m = math.inf
             state.parked.north += fix.north - gate.anchor.north
             state.parked.east += fix.east - gate.anchor.east
@@ -85,16 +89,12 @@ def _step(state: Record, fix: Record, dt_s: float) -> None:
     kinematics.step(motion, east_m, north_m, dt_s, fix)
     if dt_s > OUTAGE_S or after_a_miss or fix.accuracy_m > DOUBTFUL_ACCURACY_M:
         kinematics.unsettle(motion, 2 if dt_s > OUTAGE_S else 0)
-    length_m = motion.last.length_m
-    stretch.path_m += length_m + motion.bend_m
     if dt_s > OUTAGE_S:
-        stretch.unseen_m += length_m
-    if dt_s > OUTAGE_S or motion.settled > 3:
-        stretch.sure_m += length_m
-    elif motion.wild:
-        totals.lose(stretch, dt_s)
+        stretch.unseen_m += motion.last.length_m
+    if (motion.wild or stretch.disputed) and dt_s <= OUTAGE_S:
+        totals.lose(stretch, fix, dt_s)
     else:
-        totals.add_doubtful(stretch, length_m, dt_s)
+        totals.add_step(stretch, motion.last.length_m + motion.bend_m, dt_s)
 
 
 @part
@@ -102,19 +102,23 @@ def _count(state: Record, fix: Record, dt_s: float) -> None:
     """Distance waits until the speed is known again, so that wild fixes add none."""
     motion, trip, stretch = state.motion, state.totals, state.stretch
     known = not math.isnan(motion.values[SPEED])
-    if not known and not stretch.blind_from_ms:
+    if known:
+        if stretch.lost_s and math.isnan(stretch.left_mps) and not trip.open:
+            state.parked = stretch.back  # the first fix may have been the wild one
+        totals.settle(stretch, fix, motion.values[SPEED])
+    elif not stretch.blind_from_ms:
         stretch.blind_from_ms = fix.ts_ms
-    if motion.driving or (known and distance_m(stretch.start, fix) > TRIP_RADIUS_M):
-        if known:
-            totals.add_stretch(trip, stretch, fix, motion.values[SPEED])
+    far = known and distance_m(stretch.start, fix) > TRIP_RADIUS_M
+    steady = motion.driving and (motion.smooth > 0 or dt_s > kinematics.MAX_SHARP_STEP_S)
+    if far or (known and (steady or motion.smooth >= SMOOTH_STEPS)):
+        totals.add_stretch(trip, stretch, fix)
+    if motion.driving or far:
         trip.end_ms = fix.ts_ms
         trip.driving_s += dt_s
         for quantity in range(len(QUANTITIES)):
             totals.add(trip.moments[quantity], motion.values[quantity])
         if state.episodes[events.SPEEDING].active and known:
             trip.speeding_m += motion.last.length_m
-    elif known and stretch.blind_from_ms and trip.end_ms >= stretch.blind_from_ms:
-        totals.add_stretch(trip, stretch, fix, motion.values[SPEED])
 
 
 @part
@@ -164,7 +168,8 @@ def close(state: Record, ending: int, trace: Trace) -> None:
         if kind != events.IDLING or ending != gps.BY_STOP:
             gps_trace.alert(state, last, kind, episodes.finish(state.episodes[kind]), math.nan, trace)
     if trip.open:
-        totals.add_stretch(trip, state.stretch, last, 0.0)
+        totals.settle(state.stretch, last, math.nan)
+        totals.add_stretch(trip, state.stretch, last)
         if trip.trip or ending == gps.BY_TRIP_END:
             trip.end_ms = last.ts_ms
         gps_trace.report(state, ending, trace)

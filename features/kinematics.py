@@ -17,17 +17,20 @@ SPEED, ACCELERATION, JERK, HEADING_CHANGE, LATERAL = range(len(QUANTITIES))
 _STEP = record(east_m="f8", north_m="f8", length_m="f8", dt_s="f8", speed_mps="f8", heading_deg="f8")
 # `settled` counts the steps since anything doubtful, and `wild` marks a step that no vehicle could take.
 # `drift` is the velocity over the last 10 s or so, and `pace` the speed. `sharp` steps can show an event.
-# `bend` is how much longer than a slow step the arc over it is.
+# `bend` is how much longer than a slow step the arc over it is. `smooth` counts the steps in a row that
+# were much like the one before.
 MOTION = record(
     last=_STEP, before=_STEP, forward=FORCE, sideways=FORCE, values=("f8", len(QUANTITIES)),
     drift_east_mps="f8", drift_north_mps="f8", pace_mps="f8", bend_m="f8",
-    reported_m="f8", travelled_m="f8", settled="i4",
+    reported_m="f8", travelled_m="f8", settled="i4", smooth="i4",
     trusts_speed="?", wrong_speed="?", wild="?", sharp="?", driving="?",
 )  # fmt: skip
 
 MAX_SHARP_STEP_S = 2.5  # slower fixes cannot show a harsh event
+MAX_GAIN_MPS2 = 7.5  # engines give less than brakes: positions that show more have slipped
 MIN_HEADING_MPS = 2.0  # below this, heading is noise
 MIN_STRAIGHTNESS = 0.7
+MAX_SMOOTH_CHANGE = 0.7  # of velocity in a step, as a share of the speed
 CORNER_PEAK_MARGIN = 15.0  # receivers lag in a turn, and then catch up in one step
 DRIFT_S = 10.0
 DRIVING_MPS = 2.5
@@ -64,7 +67,8 @@ def step(motion: Record, east_m: float, north_m: float, dt_s: float, fix: Record
     speed_mps = _best_speed(motion, length_m, dt_s, fix.speed_mps)
     forward_mps2 = (speed_mps - last.speed_mps) / span_s
     most_mps2 = min(MAX_ACCELERATION_MPS2, 2 + 20 / span_s)  # nobody keeps that up for long
-    motion.wild = abs(forward_mps2) > most_mps2 or length_m / dt_s - speed_mps > NOISE_M
+    slipped = length_m / dt_s - speed_mps > NOISE_M if motion.trusts_speed else forward_mps2 > MAX_GAIN_MPS2
+    motion.wild = abs(forward_mps2) > most_mps2 or slipped
     if motion.wild:
         unsettle(motion, 1)
     motion.settled = min(motion.settled + 1, 100)
@@ -77,7 +81,7 @@ def step(motion: Record, east_m: float, north_m: float, dt_s: float, fix: Record
         turn_rate = turn / span_s if math.isnan(reported) else reported / dt_s
         lateral_mps2 = turn_rate * (speed_mps + last.speed_mps) / 2
         if min(dt_s, last.dt_s) > MAX_SHARP_STEP_S:
-            motion.bend_m = (length_m + last.length_m) / 2 * turn * turn / 24
+            motion.bend_m = (length_m + last.length_m) / 2 * turn * turn / 12  # an arc: 24; a kink: 8
     forces.push(motion.forward, forward_mps2 if motion.settled > 1 else math.nan, span_s, 0.0)
     forces.push(motion.sideways, lateral_mps2 if motion.settled > 1 else math.nan, span_s, CORNER_PEAK_MARGIN)
 
@@ -93,6 +97,10 @@ def step(motion: Record, east_m: float, north_m: float, dt_s: float, fix: Record
         straight = net_m >= MIN_STRAIGHTNESS * (length_m + last.length_m + before.length_m)
         motion.sharp = motion.settled > 3 and straight and max(dt_s, last.dt_s) <= MAX_SHARP_STEP_S
 
+    scale = dt_s / last.dt_s
+    change_m = math.hypot(east_m - scale * last.east_m, north_m - scale * last.north_m)
+    smooth = length_m > MIN_HEADING_MPS * dt_s and change_m < MAX_SMOOTH_CHANGE * length_m
+    motion.smooth = min(motion.smooth + 1, 100) if smooth else 0
     motion.before = last
     last.east_m, last.north_m, last.length_m, last.dt_s = east_m, north_m, length_m, dt_s
     last.speed_mps, last.heading_deg = speed_mps, heading_deg

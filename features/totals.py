@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .cleaning import FIX, distance_m
+from .cleaning import FIX, MAX_SPEED_MPS, distance_m
 from .events import KINDS
 from .kernel import Record, Records, part, record
 from .kinematics import QUANTITIES
@@ -13,12 +13,13 @@ MOMENTS = record(count="f8", sum="f8", squares="f8", min="f8", max="f8")
 STATISTICS = ("mean", "std", "min", "max")
 SUMMARY_NAMES = tuple(f"{statistic}_{quantity}" for statistic in STATISTICS for quantity in QUANTITIES)
 
-# The way since the vehicle last drove for certain, at `start`. `sure_m` of its path is beyond doubt. From
-# `blind_from_ms` the speed was unknown: for `lost_s` up to the last step that cannot be true, and for
-# `tail_s` and `tail_m` since. `lost_mps` is the higher of the speeds before and just after the lost time.
+# The way since the vehicle last drove for certain, at `start`, of which `path_m` is believed. From
+# `blind_from_ms` the speed is unknown: `lost_s` passed between the last sure fix, `left`, and the end of the
+# last step that cannot be true, `back`. The steps since make `tail_s` and `tail_m`. A fix in
+# doubt is `disputed` when the next is too far from it: either may be the wild one.
 STRETCH = record(
-    start=FIX, start_mps="f8", path_m="f8", sure_m="f8", unseen_m="f8", blind_from_ms="i8",
-    lost_s="f8", lost_mps="f8", tail_s="f8", tail_m="f8",
+    start=FIX, left=FIX, back=FIX, left_mps="f8", back_mps="f8", path_m="f8", unseen_m="f8",
+    blind_from_ms="i8", lost_s="f8", tail_s="f8", tail_m="f8", disputed="?",
 )  # fmt: skip
 # A trip that is not yet `open` is a guess, which is thrown away each time the vehicle proves to be parked.
 TOTALS = record(
@@ -29,12 +30,14 @@ TOTALS = record(
 )  # fmt: skip
 
 DETOUR = 1.5  # how much longer than a straight line a slow stretch may be before it is taken for wander
+BRISK_MPS2 = 2.0
 
 
 @part
 def begin(totals: Record, stretch: Record, fix: Record, point: int) -> None:
     """Start counting at this fix, which is the vehicle's `point`-th."""
-    _begin_stretch(stretch, fix, 0.0)
+    _begin_stretch(stretch, fix)
+    _be_sure(stretch, fix, math.nan)
     totals.start_ms, totals.end_ms, totals.first_point = fix.ts_ms, fix.ts_ms, point
     totals.distance_m = totals.unseen_m = totals.unseen_s = totals.speeding_m = totals.driving_s = 0.0
     totals.stops, totals.wrong_speed, totals.rolled_over = 0, False, False
@@ -45,41 +48,59 @@ def begin(totals: Record, stretch: Record, fix: Record, point: int) -> None:
 
 
 @part
-def add_stretch(totals: Record, stretch: Record, fix: Record, speed_mps: float) -> None:
-    """Count the way to this fix, as far as it led somewhere and the speeds at its ends could cover it."""
-    straight_m = distance_m(stretch.start, fix)
-    if stretch.lost_s:
-        length_m = min(straight_m, stretch.sure_m + stretch.lost_mps * stretch.lost_s + stretch.tail_m)
-    elif stretch.path_m <= DETOUR * straight_m:
-        length_m = stretch.path_m
-    else:  # the more of it is wander, the nearer to a straight line
-        length_m = straight_m * (1 + (DETOUR - 1) * DETOUR * straight_m / stretch.path_m)
+def add_stretch(totals: Record, stretch: Record, fix: Record) -> None:
+    """Count the way to this fix. The more of it is wander, the nearer to a straight line."""
+    length_m, straight_m = stretch.path_m, distance_m(stretch.start, fix)
+    if length_m > DETOUR * straight_m:
+        length_m = straight_m * (1 + (DETOUR - 1) * DETOUR * straight_m / length_m)
     totals.distance_m += length_m
     totals.unseen_m += min(stretch.unseen_m, length_m)
-    _begin_stretch(stretch, fix, speed_mps)
+    _begin_stretch(stretch, fix)
 
 
 @part
-def _begin_stretch(stretch: Record, fix: Record, speed_mps: float) -> None:
-    stretch.start, stretch.start_mps, stretch.lost_mps, stretch.blind_from_ms = fix, speed_mps, speed_mps, 0
-    stretch.path_m = stretch.sure_m = stretch.unseen_m = stretch.lost_s = stretch.tail_s = stretch.tail_m = (
-        0.0
-    )
+def _begin_stretch(stretch: Record, fix: Record) -> None:
+    stretch.start, stretch.path_m, stretch.unseen_m = fix, 0.0, 0.0
 
 
 @part
-def lose(stretch: Record, dt_s: float) -> None:
-    """A step that cannot be true spoils those just before it too."""
+def lose(stretch: Record, fix: Record, dt_s: float) -> None:
+    """A step to this fix that cannot be true spoils those just before it too."""
     stretch.lost_s += stretch.tail_s + dt_s
-    stretch.lost_mps, stretch.tail_s, stretch.tail_m = stretch.start_mps, 0.0, 0.0
+    stretch.back, stretch.tail_s, stretch.tail_m, stretch.disputed = fix, 0.0, 0.0, False
 
 
 @part
-def add_doubtful(stretch: Record, length_m: float, dt_s: float) -> None:
+def add_step(stretch: Record, length_m: float, dt_s: float) -> None:
     if not stretch.tail_s:
-        stretch.lost_mps = max(stretch.start_mps, length_m / dt_s)
+        stretch.back_mps = length_m / dt_s
     stretch.tail_s += dt_s
     stretch.tail_m += length_m
+
+
+@part
+def settle(stretch: Record, fix: Record, speed_mps: float) -> None:
+    """Believe the steps up to this fix."""
+    stretch.path_m += stretch.tail_m + (_bridge_m(stretch) if stretch.lost_s else 0.0)
+    _be_sure(stretch, fix, speed_mps)
+
+
+@part
+def _be_sure(stretch: Record, fix: Record, speed_mps: float) -> None:
+    stretch.left, stretch.left_mps, stretch.blind_from_ms, stretch.disputed = fix, speed_mps, 0, False
+    stretch.lost_s = stretch.tail_s = stretch.tail_m = 0.0
+
+
+@part
+def _bridge_m(stretch: Record) -> float:
+    """The straight line over the lost time, if the speeds at its ends allow it; else what they cover."""
+    straight_m, before_mps = distance_m(stretch.left, stretch.back), stretch.left_mps
+    after_mps = stretch.back_mps if stretch.tail_s else before_mps
+    if math.isnan(before_mps):  # a trip's first fix may be the wild one
+        return min(straight_m, after_mps * stretch.lost_s) if stretch.tail_s else 0.0
+    mean_mps = (before_mps + after_mps) / 2
+    most_mps = min(max(before_mps, after_mps) + BRISK_MPS2 * (1 + stretch.lost_s / 4), MAX_SPEED_MPS)
+    return straight_m if straight_m <= most_mps * stretch.lost_s else mean_mps * stretch.lost_s
 
 
 @part

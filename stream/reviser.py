@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from ..features.cleaning import STEP_MS
+from ..features.cleaning import GAP_MS
 from ..telemetry.messages import Gps
 from ..telemetry.results import Results, StoredTrack, TripExample
 from ..telemetry.units import DAY_MS
@@ -107,7 +107,7 @@ def _not_among(late: list[Gps], known_ms: np.ndarray) -> list[Gps]:
     unique = list({fix.ts_ms: fix for fix in reversed(late)}.values())
     times = np.array([fix.ts_ms for fix in unique])
     edges, place = np.concatenate([[0], known_ms, [2**62]]), np.searchsorted(known_ms, times, "right")
-    is_new = (times > edges[place]) & (np.diff(edges)[place] >= 1.5 * STEP_MS)
+    is_new = (times > edges[place]) & (np.diff(edges)[place] >= GAP_MS)
     return list(compress(unique, is_new))
 
 

@@ -171,6 +171,11 @@ def test_a_crawl_through_a_jam_keeps_its_distance():
     assert is_one_quiet_trip(run(drive(speeds)), sum(speeds))
 
 
+def test_slow_rounds_of_a_car_park_keep_their_distance():
+    speeds, turns = SPEEDS[:-2] + [3] * 72 + [0] * 20, [0] * 219 + [20] * 72 + [0] * 20
+    assert is_one_quiet_trip(run(drive(speeds, turns, trip_id="t")), sum(speeds))
+
+
 def test_different_fixes_with_one_timestamp_divide_nothing_by_zero():
     fixes = drive(np.repeat(SPEEDS, 5) / 5)
     results = run([fix | {"ts_ms": T0 + i // 5 * 1000} for i, fix in enumerate(fixes)])

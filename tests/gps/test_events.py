@@ -62,6 +62,10 @@ def test_jittering_positions_raise_nothing(noise_m):
     assert not started(run(fixes))
 
 
+def test_positions_that_slip_ahead_for_two_seconds_are_no_acceleration():
+    assert not started(run(drive([9] * 60 + [17.5, 19.5, 12] + [9] * 60)))
+
+
 def test_speed_or_force_hovering_at_a_threshold_is_one_episode():
     wobble = np.sin(np.arange(120))
     assert started(run(drive([30] * 20 + [32, *(33.4 + 0.6 * wobble), 32] + [30] * 20))) == ["speeding"]

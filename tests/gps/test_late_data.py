@@ -76,6 +76,11 @@ def test_batches_sent_again_count_once_and_revise_nothing(ids):
     assert (results.trips, results.alerts) == (run(fixes).trips, run(fixes).alerts)
 
 
+def test_a_round_of_the_yard_sent_again_in_part_is_still_no_trip():
+    fixes = drive([8] * 15 + [0] * 5 + [8] * 32 + [0] * 20, [0] * 20 + [180] + [0] * 51)
+    assert not play(fixes + fixes[15:]).trips
+
+
 @pytest.mark.parametrize("named", [{}, {"driver_id": "ann"}, {"driver_id": "bob"}])
 def test_a_late_fix_from_before_a_change_of_driver_belongs_to_the_earlier_driver(named):
     path = drive(SPEEDS + SPEEDS, TURNS)

@@ -1,15 +1,6 @@
 import numpy as np
 import pytest
-from damage import (
-    DAMAGES,
-    axa_trip,
-    harm,
-    outcomes,
-    standing,
-    ten_a_second,
-    tunnel_with_wild_exit,
-    wild_first_fixes,
-)
+from damage import DAMAGES, axa_trip, harm, one_every_five_seconds, outcomes, standing, wild_first_fixes
 from driving import run
 
 from roadpulse.replay.sources import open_recording
@@ -18,7 +9,7 @@ from roadpulse.telemetry.results import Results
 from roadpulse.telemetry.settings import Settings
 
 # These change what can be known of a few seconds, which is over 1% of some short trips.
-LOST_M = {wild_first_fixes: 120, tunnel_with_wild_exit: 40, ten_a_second: 40}
+LOST_M = {wild_first_fixes: 60, one_every_five_seconds: 60}
 
 
 @pytest.fixture(scope="module")
