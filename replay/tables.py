@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 import polars as pl
@@ -16,6 +16,7 @@ from .delimited import delimited_header, read_delimited
 from .files import File, bad_row, head, naming, open_text, plain_name
 
 _PARQUET_BATCH_ROWS = 50_000
+_STRING_OR_NAN = re.compile(r'("(?:[^"\\]|\\.)*+"?)|NaN')
 
 
 def read_table(path: Path) -> pl.DataFrame:
@@ -57,11 +58,15 @@ def kind_of(path: File) -> Literal["delimited", "parquet", "json"]:
     return "json" if start.startswith("{") or (start and named) else "delimited"
 
 
-def json_object(path: File, row: int, line: str | bytes) -> dict[str, Any]:
+def json_line(path: File, row: int, line: str) -> str:
+    """One JSON object, with null for each NaN, which is how Python writes a missing number."""
+    if "NaN" in line:
+        line = _STRING_OR_NAN.sub(lambda found: found[1] or "null", line)
     try:
-        return msgspec.json.decode(line, type=dict)
+        msgspec.json.decode(line, type=dict)
     except (msgspec.DecodeError, RecursionError) as error:
         raise bad_row(path, row, f"{line[:60]!r} is not one JSON object on one line ({error})") from None
+    return line
 
 
 def _read_parquet(path: File) -> Iterator[Batch]:
@@ -78,9 +83,8 @@ def _read_parquet(path: File) -> Iterator[Batch]:
 def _read_json_lines(path: File) -> Iterator[Batch]:
     with open_text(path) as file:
         for first, text, share in file.chunks():
-            lines = {row: line for row, line in enumerate(text.split("\n"), first) if line.strip()}
-            for row, line in lines.items():
-                json_object(path, row, line)
+            numbered = enumerate(text.split("\n"), first)
+            lines = {row: json_line(path, row, line) for row, line in numbered if line.strip()}
             if lines:
                 cells = pl.read_ndjson("\n".join(lines.values()).encode(), infer_schema_length=None)
                 yield Batch(path, _flatten(cells), pl.Series(list(lines)), share)

@@ -10,7 +10,7 @@ import polars as pl
 from ...telemetry.units import SECOND_MS
 from ..files import File, bad_row, head, open_text
 from ..options import ReadOptions
-from ..tables import json_object
+from ..tables import json_line
 from ..timeline import Frames, Run, merge
 from ..wire import PLACES_PER_MS, TOPICS, gathered
 
@@ -85,7 +85,8 @@ def _route(path: File, row: int, line: bytes, options: ReadOptions) -> tuple[int
     try:
         message = _decode(line)
     except (msgspec.DecodeError, RecursionError) as error:
-        json_object(path, row, line.decode())
+        if (mended := json_line(path, row, line.decode()).encode()) != line:
+            return _route(path, row, mended, options)
         raise bad_row(path, row, f"not a gps, sensors or feedback message ({error})") from None
     at_ms = message.ts_ms
     if message.channels:

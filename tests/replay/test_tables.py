@@ -44,6 +44,11 @@ def test_nested_json_is_flattened(write):
     assert table.to_dicts() == [{"a": 1, "events_brake_n": None}, {"a": 2.5, "events_brake_n": 2}]
 
 
+def test_nan_in_json_lines_is_missing(write, messages):
+    path = write("t.jsonl", '{"vehicle_id": "\\" NaN", "ts_ms": 1, "lat": NaN}\n')
+    assert messages(path) == read_table(path).to_dicts() == [{"vehicle_id": '" NaN', "ts_ms": 1, "lat": None}]
+
+
 def test_codes_and_classes_stay_text(write):
     table = read_table(write("t.csv", "code,children,ok\n007,0,TRUE\n12,3+,false\n13,1,true\n"))
     assert table.rows() == [("007", "0", True), ("12", "3+", False), ("13", "1", True)]
