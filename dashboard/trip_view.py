@@ -15,12 +15,13 @@ def figures(log: TripLog) -> dict[str, tuple[str, str]]:
     summary, state = log.summary, "driving" if log.driving else "ended"
     if log.trip and log.trip.revision:
         state = "merged into another" if log.trip.merged_into else f"revision {log.trip.revision}"
+    cost = summary and summary.loss_cost
     return {
         "Safety score": (number(summary and summary.safety_score), "of 100"),
         "Distance": (kilometres(summary and summary.distance_m), f"{state}, {clock(log.ts_ms)}"),
         "Driver match": (number(summary and summary.p_driver, "{:.0%}"), "by signature"),
         "Bad rating": (number(summary and summary.p_negative_rating, "{:.0%}"), "the chance of one"),
-        "Loss cost": (number(summary and summary.loss_cost, "{:,.2f}"), "per unit of exposure"),
+        "Loss cost": (number(cost, "{:.3g}" if cost and cost < 1 else "{:,.2f}"), "per unit of exposure"),
     }
 
 
