@@ -24,7 +24,15 @@ def has_both(rows: list[Row]) -> bool:
 
 def wins(challenger: Drowsiness, champion: Drowsiness | None, trial: list[Row], recent: list[Row]) -> bool:
     """It must do better in the trial, and also on all recent rows, lest it only follow the latest spell."""
+    if not (has_both(recent) or _mistaken(champion, recent)):
+        return False  # one label says nothing of the other: hours of "alert" would only dull the model
     return all(_better(challenger, champion, sound(challenger, rows)) for rows in (trial, recent))
+
+
+def _mistaken(model: Drowsiness | None, rows: list[Row]) -> bool:
+    """Whether it does worse than even odds, as on alerts that were dismissed."""
+    served = np.nan_to_num(margins(model, [row.example for row in rows]))
+    return bool(log_losses(labels(rows), served).mean() > np.log(2))
 
 
 def _better(challenger: Drowsiness, champion: Drowsiness | None, rows: list[Row]) -> bool:

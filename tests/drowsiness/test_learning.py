@@ -137,6 +137,11 @@ def test_dismissals_alone_quieten_a_model_and_keep_its_ranking(flow, batch_model
     assert grades(model, flow)[0] > grades(start, flow)[0] - 0.005
 
 
+def test_a_long_spell_of_one_label_does_not_dull_a_model_that_is_right(flow, batch_model):
+    model, _ = taught([row for row in flow if not row[1]], batch_model)
+    assert model.version == batch_model.version
+
+
 def test_it_follows_the_user_s_publish_and_rollback(flow, batch_model, eyes, tmp_path):
     folder = ModelFolder(tmp_path)
     folder.publish(batch_model)
