@@ -40,7 +40,7 @@ def part(function: F) -> F:
 
     With no wrapper for Python and no reference counting, it compiles sooner and runs several times faster.
     """
-    lean: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "forceinline": True}
+    lean: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     compiled: Any = numba.njit(error_model="numpy", **lean)(function)
     template = compiled.get_call_template  # Numba would compile it again for each constant that it is given
     compiled.get_call_template = lambda args, kws: template(tuple(map(numba.types.unliteral, args)), kws)

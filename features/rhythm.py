@@ -4,13 +4,12 @@ Movements are averaged as square roots, so that one lane change or pothole count
 weaving. The averages fade exponentially, and start afresh when a channel has been silent for `FORGET_S`.
 """
 
-import math
 from itertools import pairwise
 
 import numpy as np
 
 from .kernel import part
-from .windows import BLOCK_ROWS, CENTRE, COUNT, MAX_READING, SQUARES
+from .windows import BLOCK_ROWS, CENTRE, COUNT, MAX_READING, SQUARES, Float
 
 # Within a second; from one second to the next; the change in that; 2 s against 4 s; 4 s against 12 s.
 MOVES = ("jitter", "jerk", "step", "sway", "drift")
@@ -30,6 +29,7 @@ MEAN_1S, CHANGE, MEAN_2S, MEAN_4S, MEAN_12S = range(BLOCK_ROWS)
 SECONDS, SILENT_S, COVERAGE, RAW = range(4)
 SHORT_S, LONG_S, OWN_S, FORGET_S = 20, 60, 600, 30
 _WARM_UP_S = 2  # a jerk needs two earlier seconds
+_NAN = Float(np.nan)
 
 
 @part
@@ -41,36 +41,38 @@ def add_sample(state: np.ndarray, values: np.ndarray) -> None:
 
 
 @part
-def close_second(state: np.ndarray, second: np.ndarray, elapsed_s: int) -> None:
-    """Take the block of a finished second."""
-    levels, presence, samples = state[LEVELS], state[PRESENCE], 1.0
-    for count in second[COUNT]:
-        samples = max(samples, count)
-    for c in range(second.shape[1]):
-        count, mean = second[COUNT, c], np.float64(second[CENTRE, c])
-        presence[SILENT_S, c] += elapsed_s
-        if presence[SILENT_S, c] > FORGET_S:
-            presence[SECONDS, c] = 0
-        n = presence[SECONDS, c] = presence[SECONDS, c] + (count > 0)
-        presence[COVERAGE, c] = _fade(presence[COVERAGE, c], count / samples, n, LONG_S)
-        if count == 0:
-            continue
-        presence[SILENT_S, c] = 0
-        change = mean - levels[MEAN_1S, c]
-        jerk = change - levels[CHANGE, c]
-        levels[MEAN_1S, c], levels[CHANGE, c] = mean, change
-        quick = levels[MEAN_2S, c] = _fade(levels[MEAN_2S, c], mean, n, 2)
-        steady = levels[MEAN_4S, c] = _fade(levels[MEAN_4S, c], mean, n, 4)
-        slow = levels[MEAN_12S, c] = _fade(levels[MEAN_12S, c], mean, n, 12)
-        jitter = math.sqrt(np.float64(second[SQUARES, c]) / count)
-        moves = (jitter, jerk, change, quick - steady, steady - slow)
-        n -= _WARM_UP_S
-        for m in range(_MOVES):
-            root = math.sqrt(abs(moves[m]))
-            state[SHORT, m, c] = _fade(state[SHORT, m, c], root, n, SHORT_S)
-            state[LONG, m, c] = _fade(state[LONG, m, c], root, n, LONG_S)
-            state[OWN, m, c] = _fade(state[OWN, m, c], root, n, OWN_S)
-            state[POWER, m, c] = _fade(state[POWER, m, c], moves[m] ** 2, n, LONG_S)
+def close_second(state: np.ndarray, second: np.ndarray, elapsed_s: int, scratch: np.ndarray) -> None:
+    """Take the block of a finished second. Each loop over channels is short, so that it is vectorised."""
+    levels, presence, means, channels = state[LEVELS], state[PRESENCE], second[CENTRE], second.shape[1]
+    moves, ages_s, values, samples = scratch, scratch[_MOVES], scratch[_MOVES + 1], Float(1)
+    for c in range(channels):
+        samples = max(samples, second[COUNT, c])
+    for c in range(channels):
+        heard, silent_s = second[COUNT, c] > 0, presence[SILENT_S, c] + Float(elapsed_s)
+        seconds = presence[SECONDS, c] * Float(silent_s <= FORGET_S) + Float(heard)
+        presence[SECONDS, c], presence[SILENT_S, c] = seconds, Float(0) if heard else silent_s
+        ages_s[c], values[c] = seconds if heard else _NAN, second[COUNT, c] / samples
+    _fade(presence[COVERAGE], values, presence[SECONDS], LONG_S)
+
+    for c in range(channels):
+        change = moves[STEP, c] = means[c] - levels[MEAN_1S, c]
+        moves[JERK, c] = change - levels[CHANGE, c]
+    _fade(levels[CHANGE], moves[STEP], ages_s, 1)
+    for level, memory_s in ((MEAN_1S, 1), (MEAN_2S, 2), (MEAN_4S, 4), (MEAN_12S, 12)):
+        _fade(levels[level], means, ages_s, memory_s)
+    for c in range(channels):
+        moves[SWAY, c] = levels[MEAN_2S, c] - levels[MEAN_4S, c]
+        moves[DRIFT, c] = levels[MEAN_4S, c] - levels[MEAN_12S, c]
+    for c in range(channels):
+        moves[JITTER, c] = np.sqrt(second[SQUARES, c] / second[COUNT, c])
+        ages_s[c] -= Float(_WARM_UP_S)
+
+    for m in range(_MOVES):
+        for c in range(channels):
+            values[c], moves[m, c] = np.sqrt(abs(moves[m, c])), moves[m, c] * moves[m, c]
+        for block, memory_s in ((SHORT, SHORT_S), (LONG, LONG_S), (OWN, OWN_S)):
+            _fade(state[block, m], values, ages_s, memory_s)
+        _fade(state[POWER, m], moves[m], ages_s, LONG_S)
 
 
 @part
@@ -78,22 +80,36 @@ def read(state: np.ndarray, features: np.ndarray) -> None:
     """Fill `features[feature, channel]`. Two averages are compared as the first's share of their sum."""
     presence = state[PRESENCE]
     for m in range(_MOVES):
-        for c in range(features.shape[1]):
-            known = np.float32(0 if presence[SECONDS, c] > _WARM_UP_S else math.nan)
-            short, long = state[SHORT, m, c] + known, state[LONG, m, c] + known
+        short, long, burst = features[4 * m], features[4 * m + 1], features[4 * m + 2]
+        _copy(short, state[SHORT, m], presence[SECONDS], _WARM_UP_S)
+        _copy(long, state[LONG, m], presence[SECONDS], _WARM_UP_S)
+        for c in range(len(burst)):
             power = np.sqrt(np.sqrt(state[POWER, m, c]))
-            features[4 * m, c], features[4 * m + 1, c] = short, long
-            features[4 * m + 2, c] = power / (power + long)
-            features[4 * m + 3, c] = short / (short + state[OWN, m, c])
-            if m:
-                features[_RATIOS_AT + m - 1, c] = long / (long + state[LONG, m - 1, c])
-    for c in range(features.shape[1]):
-        known = np.float32(0 if presence[SECONDS, c] > 0 else math.nan)
-        features[_RAW_AT, c] = presence[RAW, c] + known
-        features[_RAW_AT + 1, c] = presence[COVERAGE, c] + known
+            burst[c] = power / (power + long[c])
+        _share(features[4 * m + 3], short, state[OWN, m])
+        if m:
+            _share(features[_RATIOS_AT + m - 1], long, state[LONG, m - 1])
+    _copy(features[_RAW_AT], presence[RAW], presence[SECONDS], 0)
+    _copy(features[_RAW_AT + 1], presence[COVERAGE], presence[SECONDS], 0)
 
 
 @part
-def _fade(average: float, value: float, count: float, memory_s: int) -> float:
-    """A plain mean of the first values, and an exponential one from `memory_s` of them on."""
-    return value if count <= 1 else average + (value - average) / min(count, memory_s)
+def _fade(averages: np.ndarray, values: np.ndarray, ages_s: np.ndarray, memory_s: int) -> None:
+    """A plain mean of the first values, and an exponential one from `memory_s` on. A NaN age skips one."""
+    for c in range(len(averages)):
+        old, new, age_s = averages[c], values[c], ages_s[c]
+        span_s = min(age_s, Float(memory_s))
+        faded = old + (new - old) / span_s if span_s > 1 else new
+        averages[c] = faded if age_s == age_s else old
+
+
+@part
+def _copy(into: np.ndarray, values: np.ndarray, seconds: np.ndarray, warm_up_s: int) -> None:
+    for c in range(len(into)):
+        into[c] = values[c] + (Float(0) if seconds[c] > Float(warm_up_s) else _NAN)
+
+
+@part
+def _share(into: np.ndarray, first: np.ndarray, second: np.ndarray) -> None:
+    for c in range(len(into)):
+        into[c] = first[c] / (first[c] + second[c])

@@ -157,7 +157,7 @@ def _sum(sample: np.ndarray) -> float:
 def _close_second(state: Record, blocks: np.ndarray, tiers: np.ndarray, message: Record, out: Ticks) -> None:
     used = out.counts[0]
     features, beat = out.features[used.seconds], blocks[-rhythm.BLOCKS :]
-    rhythm.close_second(beat, blocks[windows.OPEN_SECOND], state.second - state.closed_second)
+    rhythm.close_second(beat, blocks[windows.OPEN_SECOND], state.second - state.closed_second, features)
     rhythm.read(beat, features)
     windows.close_second(blocks, tiers, state.second, state.closed_second)
     windows.read(blocks, tiers, features[_RHYTHMS:])
