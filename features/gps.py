@@ -9,17 +9,18 @@ from . import cleaning as verdicts
 from . import events, gps_trace, journey, kinematics
 from . import gps_state as gps
 from .gps_state import Trace
-from .kernel import Record, Records, kernel, part
+from .kernel import CACHE_LINE, Record, Records, kernel, part, prefetch
 
 _LONG_SLEEP_MS = 30 * DAY_MS  # past this, only a fix of the same day bears out a leap
 _MOST_NOTES_A_FIX = 4 * len(events.KINDS) + 8
 _MOST_REPORTS_A_FIX = 8
 _MOST_CHUNKS_A_FIX = 2
+_RINGS_AT = gps.GPS_STATE.fields["recent"][1]  # type: ignore[index]
 
 
 def follow(states: np.ndarray, fixes: np.ndarray, rules: np.ndarray, timing: np.ndarray) -> Trace:
     """Run fixes through their vehicles' states. A fix without a position only ends the trip."""
-    size = len(fixes) // 8 + 2 * _MOST_NOTES_A_FIX
+    size = len(fixes) // 4 + 2 * _MOST_NOTES_A_FIX
     lists = [
         np.empty(size, gps.NOTE),
         np.empty(size, gps.REPORT),
@@ -45,6 +46,8 @@ def _follow(states: Records, fixes: Records, rules: Records, timings: Records, *
             or len(trace.chunks) - used.chunks < _MOST_CHUNKS_A_FIX
         ):
             return i
+        if i + 2 < len(fixes):
+            _fetch_ahead(states[fixes[i + 1].slot], states[fixes[i + 2].slot])
         fix = fixes[i]
         state = states[fix.slot]
         state.slot, own_rules = fix.slot, rules[state.vehicle_class]
@@ -57,6 +60,16 @@ def _follow(states: Records, fixes: Records, rules: Records, timings: Records, *
         if _is_next(state, fix, timing, trace):
             _take(state, fix, own_rules, timing, trace)
     return len(fixes)
+
+
+@part
+def _fetch_ahead(next_state: Record, later_state: Record) -> None:
+    """A fleet's state does not fit the processor's cache, and waiting for it would take half the time."""
+    for offset in range(0, _RINGS_AT, CACHE_LINE):
+        prefetch(later_state, offset)
+    for offset in (0, CACHE_LINE):
+        prefetch(next_state.recent[next_state.steps % gps.RECENT_STEPS], offset)
+        prefetch(next_state.chunk[next_state.points % gps.CHUNK_POINTS], offset)
 
 
 @part

@@ -10,10 +10,15 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 Record = Any  # one row of a structured array; kernels read its fields as attributes
 Records = Any  # a structured array in a kernel, whose rows are `Record`s
 F = TypeVar("F", bound=Callable[..., Any])
+CACHE_LINE = 64
+_TO_WRITE_AND_KEEP = (1, 3, 1)  # llvm.prefetch's flags
 
 
 def kernel(function: F) -> F:
@@ -45,6 +50,20 @@ def part(function: F) -> F:
     template = compiled.get_call_template  # Numba would compile it again for each constant that it is given
     compiled.get_call_template = lambda args, kws: template(tuple(map(numba.types.unliteral, args)), kws)
     return compiled
+
+
+def _prefetch(_: Any, row: Any, offset: Any) -> Any:
+    def build(_: Any, builder: ir.IRBuilder, __: Any, args: Any) -> None:
+        place = cgutils.pointer_add(builder, *args, return_type=cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        flags = map(cgutils.int32_t, _TO_WRITE_AND_KEEP)
+        builder.call(builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind), [place, *flags])
+
+    return numba.void(row, numba.intp), build
+
+
+# In a kernel, has the `CACHE_LINE` at an offset into a record brought from memory while other work goes on.
+prefetch = cast(Callable[[Record, int], None], intrinsic(_prefetch))
 
 
 def record(**fields: Any) -> np.dtype:

@@ -7,6 +7,7 @@ from itertools import count
 from typing import Any, NamedTuple, Protocol
 
 import faust
+import uvloop
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from faust.transport.drivers import aiokafka as driver
 from faust.types import ConsumerMessage
@@ -52,7 +53,7 @@ def new_app(settings: Settings, reader: Reader) -> faust.App:
 
     class Consumer(driver.Consumer):
         def _new_consumer_thread(self) -> Thread:
-            return Thread(self, loop=self.loop, beacon=self.beacon)
+            return Thread(self, loop=self.loop, thread_loop=uvloop.new_event_loop(), beacon=self.beacon)
 
         async def seek_to_committed(self) -> dict:
             return {}
