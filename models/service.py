@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ..telemetry.errors import ArtifactError
 from .artifact import Artifact
-from .folder import ModelFolder
+from .folder import ModelFolder, Pointer
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,10 @@ class _Entry(NamedTuple):
     model: Any
     wanted: str | None  # the version that was current, whether or not it could be served
     size: int
-    epoch: int
+
+
+_Found = tuple[Pointer, ModelFolder] | None
+_NO_ENTRY = _Entry(None, None, 0)
 
 
 class Models:
@@ -54,25 +57,30 @@ class Models:
     def __init__(self, *folders: ModelFolder) -> None:
         self.folders = folders
         self._served: dict[str, Any] = {}
+        self._found: dict[str, _Found] = {}  # since the last refresh
         self._cache: OrderedDict[str, _Entry] = OrderedDict()
-        self._bytes = self._epoch = self.refused = 0
+        self._damaged: set[str] = set()
         self._changed_s: list[float] | None = None
-        self._refreshed_s = 0.0
+        self._refreshed_s, self._bytes, self.refused = 0.0, 0, 0
 
     def get(self, name: str) -> Any:
         """The model of this name, or None."""
         return self._served[name] if name in self._served else self.stored(name)
 
+    def newest(self, name: str) -> str | None:
+        """The version that `get` would try first, found without loading it."""
+        if name in self._served:
+            return self._served[name].version
+        return found[0].current if (found := self._find(name)) else self._cache.get(name, _NO_ENTRY).wanted
+
     def stored(self, name: str) -> Any:
         """The folders' model of this name, or None, even where a served one hides it."""
-        if not self.folders:
-            return None
-        entry = self._cache.get(name)
-        if entry is None or entry.epoch != self._epoch:
-            self._bytes -= entry.size if entry else 0
-            self._cache[name] = entry = self._look_up(name, entry or _Entry(None, None, 0, 0))
-            self._bytes += entry.size
-        self._cache.move_to_end(name)
+        found, entry = self._find(name), self._cache.get(name, _NO_ENTRY)
+        if found and found[0].current != entry.wanted:
+            self._cache[name] = new = self._load(name, *found, entry)
+            self._bytes, entry = self._bytes + new.size - entry.size, new
+        if entry is not _NO_ENTRY:
+            self._cache.move_to_end(name)
         while self._bytes > CACHED_BYTES or len(self._cache) > CACHED_MODELS:
             self._bytes -= self._cache.popitem(last=False)[1].size
         return entry.model
@@ -85,29 +93,30 @@ class Models:
         now_s, changed_s = time.time(), [folder.changed_s() for folder in self.folders]
         if changed_s != self._changed_s or not 0 <= now_s - self._refreshed_s < RESCAN_S:
             is_settled = all(abs(now_s - at_s) > FILE_CLOCK_S for at_s in changed_s)
-            self._changed_s, self._refreshed_s = changed_s if is_settled else None, now_s
-            self._epoch += 1
+            self._changed_s, self._refreshed_s, self._found = changed_s if is_settled else None, now_s, {}
 
-    def _look_up(self, name: str, old: _Entry) -> _Entry:
-        """A bad model leaves the old one in service or, failing that, the newest sound version."""
-        old = old._replace(epoch=self._epoch)
+    def _find(self, name: str) -> _Found:
+        if name in self._found or not self.folders:
+            return self._found.get(name)
         try:
             found = [(pointer, folder) for folder in self.folders if (pointer := folder.pointer(name))]
+            self._damaged.discard(name)
         except ArtifactError as error:
-            if old.wanted != "":
+            if name not in self._damaged:
                 self._refuse(name, error)
-            return old._replace(wanted="")
-        if not found:
-            return old
-        pointer, folder = max(found, key=lambda pair: pair[0].changed_ms)
-        if pointer.current == old.wanted:
-            return old
+            self._damaged.add(name)
+            found = []
+        self._found[name] = max(found, key=lambda pair: pair[0].changed_ms, default=None)
+        return self._found[name]
+
+    def _load(self, name: str, pointer: Pointer, folder: ModelFolder, old: _Entry) -> _Entry:
+        """A bad model leaves the old one in service or, failing that, the newest sound version."""
         earlier = pointer.versions[: pointer.versions.index(pointer.current)] if old.model is None else ()
         for version in (pointer.current, *reversed(earlier)):
             try:
                 artifact = folder.load(name, version)
                 size = 2 * sum(array.nbytes for array in artifact.arrays.values())
-                return _Entry(open_model(artifact), pointer.current, size, self._epoch)
+                return _Entry(open_model(artifact), pointer.current, size)
             except ArtifactError as error:
                 self._refuse(name, error)
         return old._replace(wanted=pointer.current)

@@ -47,12 +47,12 @@ class TripAlerts:
         return alerts
 
     def _due_signature(self, driver_id: str | None, names: TripNames, age_s: float, final: bool) -> Any:
-        """Looks come ever more rarely, so that a trip's cost grows no faster than its length."""
-        signature = self._models.get(f"signature/{driver_id}") if driver_id else None
-        if signature is None or final:
-            return signature
-        looked_s = names.looked_s if names.signature == signature.version else 0
-        return signature if age_s >= max(FIRST_LOOK_S, looked_s * LOOK_GROWTH) else None
+        """Between looks a signature is not loaded, since the cache may not hold every driver's."""
+        name = f"signature/{driver_id}"
+        if not driver_id or not _is_due(self._models.newest(name), names, age_s, final):
+            return None
+        signature = self._models.get(name)
+        return signature if signature and _is_due(signature.version, names, age_s, final) else None
 
     def _driver(self, moment: Moment, names: TripNames, report: np.void) -> _Finding | None:
         age_s, final = (moment.ts_ms - int(report["totals"]["start_ms"])) / 1000, bool(report["ending"])
@@ -75,3 +75,9 @@ class TripAlerts:
         limits = self._settings.all_classes[self._settings.class_of(moment.vehicle_id)]
         hour, dusk = local_time(moment.ts_ms, zone)[0], limits.night_from_hour
         return _Finding("night_driving", (hour - dusk) % 24 < (limits.night_to_hour - dusk) % 24, hour, dusk)
+
+
+def _is_due(version: str | None, names: TripNames, age_s: float, final: bool) -> bool:
+    """Looks come ever more rarely, so that a trip's cost grows no faster than its length."""
+    looked_s = names.looked_s if names.signature == version else 0
+    return version is not None and (final or age_s >= max(FIRST_LOOK_S, looked_s * LOOK_GROWTH))

@@ -1,4 +1,5 @@
 import gc
+import sys
 import tracemalloc
 
 import msgspec
@@ -52,6 +53,7 @@ def visit(engine, first, vehicles, seconds):
 
 def held_bytes():
     gc.collect()
+    sys._clear_type_cache()  # it keeps up to 4,096 of the attribute names that NumPy and Numba make
     return tracemalloc.get_traced_memory()[0]
 
 

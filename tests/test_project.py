@@ -29,9 +29,8 @@ def test_the_wheel_holds_every_source_file_and_nothing_else(tmp_path):
     )
     (wheel,) = (tmp_path / "tree" / "dist").iterdir()
     packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
-    assert packed == {
-        f"roadpulse/{path.relative_to(ROOT).as_posix()}" for path in (*SOURCES, *ROOT.glob("*.py"))
-    }
+    sources = (*SOURCES, *ROOT.glob("*.py"), ROOT / "py.typed")
+    assert packed == {f"roadpulse/{path.relative_to(ROOT).as_posix()}" for path in sources}
 
 
 def test_help_imports_nothing_heavy():
