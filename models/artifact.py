@@ -103,5 +103,5 @@ class Artifact:
         except (ValueError, OverflowError, RecursionError) as error:
             raise ArtifactError(f"not a model artifact: {error}") from None
         artifact = cls(body.name, body.features, body.metrics, body.params, arrays)
-        vars(artifact)["_body"] = bytes(envelope.model)  # the version is that of the bytes as stored
+        vars(artifact).update(_body=bytes(envelope.model), version=envelope.sha256[:12])  # as stored
         return artifact

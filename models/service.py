@@ -115,7 +115,7 @@ class Models:
         for version in (pointer.current, *reversed(earlier)):
             try:
                 artifact = folder.load(name, version)
-                size = 2 * sum(array.nbytes for array in artifact.arrays.values())
+                size = sum(array.nbytes for array in artifact.arrays.values())
                 return _Entry(open_model(artifact), pointer.current, size)
             except ArtifactError as error:
                 self._refuse(name, error)

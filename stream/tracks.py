@@ -1,9 +1,12 @@
 """The fixes of open trips: full chunks on a shelf, and the one being filled in the vehicle's GPS state."""
 
+import math
+
 import numpy as np
 
 from ..features.cleaning import EARTH_RADIUS_M, POINT
 from ..features.gps_state import CHUNK_POINTS
+from ..features.kernel import Records, kernel
 from ..features.track import Track
 from .fleet import Fleet, Vehicle
 from .state import Shelf
@@ -56,9 +59,17 @@ class Tracks:
 def on_plane(points: np.ndarray, geo: bool, end_ms: int) -> Track:
     """The points up to `end_ms`, in seconds and metres from the first."""
     points = points[: max(np.searchsorted(points["ts_ms"], end_ms, "right"), 1)]
-    north, east = points["north"] - points["north"][0], points["east"] - points["east"][0]
-    if geo:
-        scale = np.radians(EARTH_RADIUS_M)
-        steps = (np.diff(east, prepend=0) + 180) % 360 - 180
-        north, east = north * scale, np.cumsum(steps * np.cos(np.radians(points["north"]))) * scale
-    return Track((points["ts_ms"] - points["ts_ms"][0]) / 1000, east, north)
+    return Track(*_unrolled(points, geo))
+
+
+@kernel
+def _unrolled(points: Records, geo: bool) -> np.ndarray:
+    rows, scale = np.zeros((3, len(points))), math.radians(EARTH_RADIUS_M) if geo else 1.0
+    for i in range(1, len(points)):
+        east = points[i].east - points[0].east
+        if geo:
+            step = (points[i].east - points[i - 1].east + 180) % 360 - 180
+            east = rows[1, i - 1] + step * math.cos(math.radians(points[i].north)) * scale
+        rows[0, i] = (points[i].ts_ms - points[0].ts_ms) / 1000
+        rows[1, i], rows[2, i] = east, (points[i].north - points[0].north) * scale
+    return rows
