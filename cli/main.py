@@ -1,5 +1,6 @@
 """The `roadpulse` command."""
 
+import gc
 import logging
 import sys
 
@@ -43,6 +44,7 @@ app.add_typer(models.app, name="models")
 
 
 def main() -> None:
+    gc.set_threshold(100_000, 20, 20)  # each message is a few objects, and none is in a cycle
     logging.basicConfig(format="roadpulse: %(message)s")
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # its errors come back as exceptions
     try:

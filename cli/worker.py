@@ -37,13 +37,10 @@ def worker(
 
 
 def _run(settings: "Settings", models: Path | None) -> int:
-    import gc
-
     import uvloop
 
     from ..stream.kafka.worker import run_worker
 
-    gc.set_threshold(100_000, 20, 20)  # each record is an object, and none is in a cycle
     sys.setswitchinterval(0.001)  # the consumer has a thread of its own
     try:
         uvloop.run(run_worker(settings, models))

@@ -60,7 +60,7 @@ def _read_file(path: File, options: ReadOptions) -> Frames:
         for first, text, share in file.chunks():
             lines = enumerate(text.encode().split(b"\n"), first)
             routed = [_route(path, row, line, options) for row, line in lines if line and not line.isspace()]
-            messages = pl.DataFrame(routed, _SCHEMA, orient="row")
+            messages = pl.DataFrame(list(zip(*routed, strict=True)), _SCHEMA, orient="col")
             if not options.feedback:
                 messages = messages.filter(pl.col("rank") != TOPICS.index("feedback"))
             if messages.is_empty():

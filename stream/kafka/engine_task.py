@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from itertools import filterfalse
 
 from aiokafka import TopicPartition
 
@@ -57,7 +58,7 @@ class EngineTask(Task):
         batch = as_batch(name, tp, records)
         if len(self._own_keys) > 2 * self.settings.max_vehicles:
             self._own_keys.clear()
-        new = set(batch.keys or ()).difference(self._own_keys)
+        new = set(filterfalse(self._own_keys.__contains__, batch.keys or ()))
         strays = {
             key
             for key in new
