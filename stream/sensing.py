@@ -75,7 +75,7 @@ class Sensing:
                     out.alertness.append(Alertness(*ids, p, vigilance.STATES[state]))
                 else:
                     guess = None if parked or math.isnan(guesses[second]) else guesses[second]
-                    out.alertness.append(Alertness(*ids, None, vigilance.STATES[state], guess))
+                    out.alertness.append(Alertness(*ids, None, vigilance.STATES[state], label_free=guess))
                 if ts_ms % self.example_every_ms == 0 and not parked:
                     layout, alerting = (fleet.channels, self._settings.windows_s), state == vigilance.DROWSY
                     out.examples.append(SensorExample(*ids[2:6], *layout, rows[second].tobytes(), alerting))

@@ -55,7 +55,7 @@ class Worker:
         until(self.is_ready, f"the worker of {self.log}")
         return self
 
-    def metric(self, name, **labels):
+    def metric(self, name, /, **labels):
         samples = (
             s for family in text_string_to_metric_families(self.get("/metrics") or "") for s in family.samples
         )
@@ -139,9 +139,8 @@ class Cluster:
 
     def wait_for(self, topic, count=1, where=lambda _: True):
         def enough():
-            assert not self.workers or self.workers[-1].process.poll() is None, self.workers[
-                -1
-            ].log.read_text()
+            for worker in self.workers[-1:]:
+                assert worker.process.poll() is None, worker.log.read_text()
             records = [record for record in self.read(topic) if where(record)]
             return records if len(records) >= count else None
 
