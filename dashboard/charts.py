@@ -105,8 +105,11 @@ def shaded(spans: Iterable[Sequence[float]], color: str) -> Options:
 
 
 def numbers(values: Any) -> list[Any]:
-    """Rounded for show, with None for what is missing."""
-    array = np.asarray(values, float).round(4)
+    """Rounded for show, with None for what is missing. A column of small numbers keeps more places."""
+    array = np.asarray(values, float)
+    largest = np.abs(array).max(0, where=np.isfinite(array), initial=1e-12)
+    scale = 10 ** np.maximum(4, 3 - np.floor(np.log10(largest)))
+    array = np.rint(array * scale) / scale
     return np.where(np.isfinite(array), array, np.array(None)).tolist()
 
 

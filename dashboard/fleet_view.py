@@ -83,7 +83,7 @@ def alerts(episodes: Iterable[Episode]) -> list[Row]:
             "id": episode.id,
             "time": clock(episode.first.ts_ms),
             "what": title(episode.first.kind),
-            "measure": measure(episode.first),
+            "measure": measure(episode.worst),
             "who": who(episode.first.vehicle_id, episode.first.driver_id),
             "color": color_of(episode),
             "note": "late" if episode.first.stale else "" if episode.latest.phase == "end" else "ongoing",

@@ -51,6 +51,12 @@ class Episode:
         return episode_id(self.first)
 
     @property
+    def worst(self) -> Alert:
+        """The phase with the gravest value. A driver match is graver when it is lower."""
+        rose = (self.latest.value or 0) > (self.first.value or 0)
+        return self.latest if rose and self.first.kind != "unrecognized_driver" else self.first
+
+    @property
     def awaits_review(self) -> bool:
         return self.first.kind == "drowsiness" and self.verdict is None
 

@@ -29,7 +29,7 @@ def scene(log: TripLog) -> Row:
     route = _route(log)
     ends = [("start", route[0], GREEN, "Start", None), ("end", route[-1], BLUE, "", None)] if route else []
     events = [
-        (one.id, where, color_of(one), f"{title(one.first.kind)} {measure(one.first)}", None)
+        (one.id, where, color_of(one), f"{title(one.first.kind)} {measure(one.worst)}", None)
         for one in log.episodes.values()
         if (where := place(one.first))
     ]

@@ -55,7 +55,7 @@ def fleet_report(folders: list[Path]) -> Report:
         _plot("Rejects", "Input that was not used, by reason.", _ranked("Messages", board.reasons)),
         *_drowsiest(logs),
     ]
-    subject = "Results in " + ", ".join(folder.resolve().name for folder in folders)
+    subject = "Results in " + ", ".join(f"{folder.resolve().name}/" for folder in folders)
     subject += (
         f", up to {clock(board.now_ms, '%Y-%m-%d %H:%M UTC')}." if board.now_ms else ": there are none."
     )

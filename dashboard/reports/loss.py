@@ -70,7 +70,7 @@ def loss_report(result: "Evaluation") -> Report:
         Plot(
             "Residuals",
             "Deviance residuals, scaled to a mean square of 1. Counts are on a log scale.",
-            plots.histogram("Residual", "Rows", edges, residuals["rows"], type="log", min=0.5),
+            plots.histogram("Residual", "Rows", edges, residuals["rows"], type="log", startValue=0.1),
         ),
         Plot("QQ plot", "Rows without a claim keep these off the line, even for the true model.", quantiles),
         Table.of("Folds", "The normalized Gini of each.", result.folds, "full"),

@@ -4,7 +4,7 @@ import pytest
 from showing import T0, alert, alertness, append, reject, score, trip
 
 from roadpulse.dashboard import board as limits
-from roadpulse.dashboard import fleet_view, folder, ranking, trip_view
+from roadpulse.dashboard import charts, fleet_view, folder, ranking, trip_view
 from roadpulse.dashboard.board import Board
 from roadpulse.dashboard.folder import ResultFolder
 from roadpulse.dashboard.trip_log import MAX_EPISODES, MAX_POINTS, Curve, feedback_on
@@ -29,9 +29,10 @@ def test_a_long_curve_keeps_its_ends_and_stays_even():
 
 
 def test_phases_and_repeats_of_an_alert_make_one_row():
-    board = board_of(alerts=[alert(), alert(), alert(phase="end", second=50), alert()])
+    board = board_of(alerts=[alert(), alert(), alert(phase="end", second=50, value=0.97), alert()])
     (row,) = fleet_view.alerts(board.alerts)
     assert (row["what"], row["note"], board.kinds.total()) == ("Drowsiness", "", 1)
+    assert row["measure"] == "97% likely"
 
 
 def test_drowsiness_waits_for_review_however_many_other_alerts_come():
@@ -83,6 +84,10 @@ def test_what_is_not_known_is_not_drawn():
     assert trip_view.drowsiness(log) is trip_view.speed(log) is trip_view.costs(log) is None
     assert trip_view.figures(log)["Safety score"][0] == "\N{EN DASH}"
     assert fleet_view.scene([log], plane=False)["dots"] == []
+
+
+def test_costs_per_metre_are_not_rounded_away():
+    assert charts.pairs([1.23456, 2], [2.34567e-6, np.nan]) == [[1.2346, 2.346e-6], [2, None]]
 
 
 def test_ever_new_names_do_not_grow_the_board(monkeypatch):
