@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from roadpulse.models.mixed import MixedModel, Number
+from roadpulse.models.mixed import MixedModel
+from roadpulse.models.terms import Number
 from roadpulse.replay.tables import read_table
 from roadpulse.telemetry.errors import RoadpulseError
 from roadpulse.training.loss import curves, evaluate

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from ...models.mixed import label
+from ...models.terms import label
 from ...telemetry.errors import RoadpulseError
 from ..mixed.folds import out_of_fold, stratified
 from ..mixed.formula import Formula, require_columns

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...models.mixed import Factor, Gap, Number, Term
+from ...models.terms import Factor, Gap, Number, Term
 from ..mixed import curves
 from ..mixed.formula import Product, Variable
 from ..mixed.terms import Block, Terms

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize
 
-from ...models.mixed import Factor
+from ...models.terms import Factor
 from ...telemetry.errors import RoadpulseError
 from ..mixed.design import Design, Fit
 from ..mixed.families import Tweedie

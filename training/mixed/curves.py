@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from ...models.mixed import Curve, Number
+from ...models.terms import Curve, Number
 
 HOURS = np.linspace(0, 24, 289)
 SPLINE_KNOTS = 8

@@ -9,7 +9,8 @@ import polars as pl
 from scipy import linalg
 
 from ...models.artifact import Artifact
-from ...models.mixed import Intercepts, Mixed, Term
+from ...models.mixed import Mixed
+from ...models.terms import Intercepts, Term
 from ...telemetry.errors import RoadpulseError
 from .families import Family
 from .laplace import maximize

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
-from ...models.mixed import FUNCTIONS
+from ...models.terms import FUNCTIONS
 from ...telemetry.errors import RoadpulseError
 
 SHAPES = ("factor", "spline", "cyclic", "trig", "bins", "boxcox", "offset")

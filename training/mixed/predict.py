@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from ...models.artifact import Artifact
-from ...models.mixed import Curve, Levels, Mixed, MixedModel, Number
+from ...models.mixed import Mixed, MixedModel
+from ...models.terms import Curve, Levels, Number
 from .formula import require_columns
 from .terms import Rows, numeric
 

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from ...models.mixed import Basis, Factor, Levels, Number, Term, Values, label
+from ...models.terms import Basis, Factor, Levels, Number, Term, Values, label
 from ...telemetry.errors import RoadpulseError
 from . import curves
 from .formula import Formula, Product, Variable

@@ -12,7 +12,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from ...models.mixed import label
+from ...models.terms import label
 from ...telemetry.errors import RoadpulseError
 from ..mixed.folds import stratified
 from ..mixed.formula import Formula, require_columns

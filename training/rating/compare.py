@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from ...models.mixed import Curve
+from ...models.terms import Curve
 from ...telemetry.errors import RoadpulseError
 from ..mixed.design import Fit
 from ..mixed.folds import stratified

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from ...models.mixed import label
+from ...models.terms import label
 from ...telemetry.errors import RoadpulseError
 from ..mixed.design import MAX_ITERATIONS, Design, Fit
 from ..mixed.families import Binomial
