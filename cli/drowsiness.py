@@ -8,8 +8,9 @@ from typer import Argument, Option
 
 from ..replay.options import ReadOptions
 from ..telemetry.errors import RoadpulseError
-from .mixed import Json, Models, Tables, print_json, print_rows, print_table, warn, write_tables
+from .mixed import Models
 from .options import Config
+from .printing import Json, Tables, print_json, print_rows, print_table, warn, write_tables
 from .reading import reads_files
 from .report import ReportFile
 
@@ -26,12 +27,7 @@ Solution = Annotated[Path | None, Option(metavar="FILE", help="Ford's Solution.c
 
 @app.command()
 @reads_files
-def train(
-    reading: ReadOptions,
-    paths: Paths,
-    models: Models,
-    config: Config = None,
-) -> None:
+def train(reading: ReadOptions, paths: Paths, models: Models, config: Config = None) -> None:
     """Train the model that the engine serves, and that the online model starts from."""
     from ..models.folder import ModelFolder
     from ..training.drowsiness.train import train
@@ -107,7 +103,7 @@ def predict(
     from ..models.drowsiness import NAME, Drowsiness
     from ..models.folder import ModelFolder
     from ..training.drowsiness import ford
-    from ..training.mixed.predict import write_table
+    from ..training.mixed.tables import write_table
 
     if out.resolve() in (test.resolve(), solution and solution.resolve()):
         raise RoadpulseError(f"--out would overwrite the input {out}")

@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from ..telemetry.errors import RoadpulseError
 from .options import Broker, Config
+from .printing import printable
 
 if TYPE_CHECKING:
     from ..models.folder import ModelFolder, Pointer
@@ -37,11 +38,8 @@ def list_(
             changed = f"{datetime.fromtimestamp(pointer.changed_ms / 1000, UTC):%Y-%m-%d %H:%M}Z"
             figures = " ".join(f"{key}={value:.4g}" for key, value in metrics.items() if value is not None)
             others = [version for version in pointer.versions if version != pointer.current]
-            line = (
-                f"{pointer.name:24}  {pointer.current}  {changed}  {figures}"
-                + f"  also: {' '.join(others)}" * bool(others)
-            )
-            print(line if line.isprintable() else ascii(line))
+            line = f"{pointer.name:24}  {pointer.current}  {changed}  {figures}"
+            print(printable(f"{line}  also: {' '.join(others)}" if others else line))
         if not pointers:
             print("No models.")
 

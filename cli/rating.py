@@ -7,7 +7,9 @@ import typer
 
 from ..telemetry.errors import RoadpulseError
 from . import mixed
-from .mixed import Folds, Iterations, Json, Models, Out, Seed, Table, Tables, Timezone, Weather
+from .groups import option_groups
+from .mixed import Folds, Iterations, Models, Out, Seed
+from .printing import Json, Tables, print_json, print_rows, print_table, warn, write_tables
 from .report import ReportFile
 
 if TYPE_CHECKING:
@@ -21,27 +23,35 @@ FormulaText = Annotated[
         "--formula", help="Like 'y ~ a + b + (1|driver)'. By default: length, weather, hour and driver."
     ),
 ]
-Feedback = Annotated[Path | None, typer.Option(help="Rating and weather messages, to join on.")]
 Event = Annotated[str | None, typer.Option(help="The response's value that is a negative rating.")]
-KeepAll = Annotated[bool, typer.Option("--keep-all", help="Keep trips too short or slow to be drives.")]
 Hour = Annotated[str, typer.Option(help="The column of local time, in hours.")]
 Length = Annotated[str, typer.Option(help="The column of the trip's length.")]
 
 
+@option_groups(mixed.read_trips)
+def _rated_trips(
+    trips: "Trips",
+    feedback: Annotated[Path | None, typer.Option(help="Rating and weather messages, to join on.")] = None,
+    keep_all: Annotated[bool, typer.Option("--keep-all", help="Keep trips that are not drives.")] = False,
+) -> "Trips":
+    if feedback:
+        trips.add_feedback(feedback)
+    if not keep_all:
+        trips.keep_drives()
+    return trips
+
+
 @app.command()
+@option_groups(_rated_trips)
 def fit(
-    table: Table,
+    trips: "Trips",
     models: Models,
     formula: FormulaText = None,
     missing: Annotated[Literal["drop", "em"], typer.Option(help="What to do with unrated trips.")] = "drop",
     nonresponse: Annotated[
         str | None, typer.Option(help="For EM: the terms, like 'a + b', that decide whether a trip is rated.")
     ] = None,
-    feedback: Feedback = None,
-    weather: Weather = None,
-    timezone: Timezone = None,
     event: Event = None,
-    keep_all: KeepAll = False,
     max_iterations: Iterations = 500,
     as_json: Json = False,
 ) -> None:
@@ -52,51 +62,45 @@ def fit(
 
     if nonresponse and missing != "em":
         raise RoadpulseError("--nonresponse goes with --missing em")
-    trips = _trips(table, feedback, weather, timezone, keep_all)
     model = rating_formula(formula, trips.table)
     asked = parse(f"`{model.response}` ~ {nonresponse}", trips.table.columns) if nonresponse else None
     ratings = Ratings.checked(trips.table, [model, asked or model], event, trips.notes)
-    mixed.warn(trips.notes)
+    warn(trips.notes)
     em = fit_weighted(ratings, model, asked, max_iterations) if missing == "em" else None
     found = em.data if em else fit_rating(ratings, model, max_iterations)
     version = mixed.publish("rating", found, models)
-    mixed.warn(found.notes)
-    others = {"nonresponse": em.nonresponse, "rated_only": em.rated_only} if em else {}
+    warn(found.notes)
     if as_json:
-        extra = {"event": ratings.event, "version": version, "notes": trips.notes + found.notes}
-        return mixed.print_json(
-            mixed.summary(found) | extra | {name: mixed.summary(one) for name, one in others.items()}
-        )
-    for title, other in zip(
-        ["Log-odds of going unrated", "Without the unrated trips"], others.values(), strict=False
-    ):
-        print(f"{title}:")
-        mixed.print_fit(other)
+        result = {"event": ratings.event, "version": version, "notes": trips.notes + found.notes}
+        others = {"nonresponse": em.nonresponse, "rated_only": em.rated_only} if em else {}
+        summaries = {name: mixed.summary(other) for name, other in others.items()}
+        return print_json(mixed.summary(found) | result | summaries)
+    if em:
+        print("Log-odds of going unrated:")
+        mixed.print_fit(em.nonresponse)
+        print("Without the unrated trips:")
+        mixed.print_fit(em.rated_only)
     print(f"Log-odds that {model.response!r} is {ratings.event!r}{', by EM' if em else ''}:")
     mixed.print_fit(found)
     print(f"Published rating {version} to {models}")
 
 
 @app.command()
-def predict(
-    table: Table, models: Models, out: Out, weather: Weather = None, timezone: Timezone = None
-) -> None:
+@option_groups(mixed.read_trips)
+def predict(trips: "Trips", models: Models, out: Out) -> None:
     """Add the probability of a negative rating to a table."""
-    mixed.write_predictions("rating", mixed.read_trips(table, weather, timezone), models, out)
+    mixed.write_predictions("rating", trips, models, out)
 
 
 @app.command()
+@option_groups(_rated_trips)
 def compare(
-    table: Table,
+    trips: "Trips",
     formula: FormulaText = None,
     hour: Hour = "local_hour",
     length: Length = "distance_m",
     folds: Folds = 10,
-    feedback: Feedback = None,
-    weather: Weather = None,
-    timezone: Timezone = None,
     event: Event = None,
-    keep_all: KeepAll = False,
     seed: Seed = 0,
     out: Tables = None,
     report: ReportFile = None,
@@ -106,31 +110,27 @@ def compare(
     from ..training.rating.compare import compare, six_models
     from ..training.rating.fit import Ratings, rating_formula
 
-    trips = _trips(table, feedback, weather, timezone, keep_all)
     formulas = six_models(rating_formula(formula, trips.table), hour, length)
     ratings = Ratings.checked(trips.table, list(formulas.values()), event, trips.notes)
-    mixed.warn(trips.notes)
+    warn(trips.notes)
     result = compare(ratings, formulas, folds, seed)
-    mixed.write_tables(result, out)
+    write_tables(result, out)
     if report:
         from ..dashboard.reports.rating import comparison_report
 
         comparison_report(result).write(report)
-    mixed.print_json(result) if as_json else mixed.print_table(result.models.drop("formula"))
+    print_json(result) if as_json else print_table(result.models.drop("formula"))
 
 
 @app.command()
+@option_groups(_rated_trips)
 def clusters(
-    table: Table,
+    trips: "Trips",
     formula: FormulaText = None,
     count: Annotated[int | None, typer.Option("--clusters", min=2, help="By default, by silhouette.")] = None,
     hour: Hour = "local_hour",
     length: Length = "distance_m",
-    feedback: Feedback = None,
-    weather: Weather = None,
-    timezone: Timezone = None,
     event: Event = None,
-    keep_all: KeepAll = False,
     seed: Seed = 0,
     out: Tables = None,
     report: ReportFile = None,
@@ -140,33 +140,21 @@ def clusters(
     from ..training.rating.clusters import cluster
     from ..training.rating.fit import Ratings, rating_formula
 
-    trips = _trips(table, feedback, weather, timezone, keep_all)
     model = rating_formula(formula, trips.table)
     ratings = Ratings.checked(trips.table, [model], event, trips.notes)
-    mixed.warn(trips.notes)
+    warn(trips.notes)
     result = cluster(ratings, model, hour, length, count, seed)
-    mixed.write_tables(result, out)
+    write_tables(result, out)
     if report:
         from ..dashboard.reports.rating import clusters_report
 
         clusters_report(result).write(report)
     if as_json:
-        return mixed.print_json(result)
-    mixed.print_rows(
+        return print_json(result)
+    print_rows(
         ["cluster", *map(str, result.clusters["cluster"])],
         ([one.name, *one] for one in result.clusters.drop("cluster")),
     )
-    mixed.print_rows(["intercepts predicted from", "cross-validated R²"], result.r2.items())
-    mixed.print_rows(["an intercept for", "cross-validated AUC"], result.auc.items())
+    print_rows(["intercepts predicted from", "cross-validated R²"], result.r2.items())
+    print_rows(["an intercept for", "cross-validated AUC"], result.auc.items())
     print(f"Silhouette {result.silhouette:.2f}")
-
-
-def _trips(
-    table: Path, feedback: Path | None, weather: Path | None, timezone: str | None, keep_all: bool
-) -> "Trips":
-    trips = mixed.read_trips(table, weather, timezone)
-    if feedback:
-        trips.add_feedback(feedback)
-    if not keep_all:
-        trips.keep_drives()
-    return trips

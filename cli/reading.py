@@ -1,19 +1,17 @@
 """The options of every command that reads users' files."""
 
-import functools
-import inspect
-from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from ..replay.options import ROLES, SPEED_UNITS, TIME_UNITS, ReadOptions
 from ..telemetry.errors import RoadpulseError
+from .groups import option_groups
 
 Names = list[str] | None
 
 
-def _read_options(
+def read_options(
     column: Annotated[
         Names, Option(metavar="ROLE=NAME", help=f"A table's name for: {', '.join(ROLES)}.")
     ] = None,
@@ -41,16 +39,4 @@ def _read_options(
     )
 
 
-def reads_files(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command these options in place of its first parameter, which gets them as `ReadOptions`."""
-    flags, signature = inspect.signature(_read_options).parameters, inspect.signature(command)
-
-    @functools.wraps(command)
-    def with_options(**given: Any) -> None:
-        command(_read_options(**{name: given.pop(name) for name in flags}), **given)
-
-    _, *own = signature.parameters.values()
-    parameters = [*own, *flags.values()]
-    with_options.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return with_options
+reads_files = option_groups(read_options)

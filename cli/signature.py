@@ -9,9 +9,11 @@ import typer
 from ..replay.options import ReadOptions
 from ..telemetry.errors import RoadpulseError
 from ..training.signature.settings import FALSE_ALARM_RATE, MEMBER_NAMES, UNKNOWN_SHARE, AuditSettings
-from .mixed import Json, Models, Seed, print_json, print_rows
+from .groups import option_groups
+from .mixed import Models, Seed
 from .options import Broker, Config
-from .reading import reads_files
+from .printing import Json, print_json, print_rows
+from .reading import read_options, reads_files
 from .report import ReportFile
 
 if TYPE_CHECKING:
@@ -34,18 +36,24 @@ Jobs = Annotated[int, typer.Option(min=0, help="Processes to use; 0 for one a co
 MEMBERS, RATIOS = [*AuditSettings.members], [*AuditSettings.ratios]
 
 
-@app.command()
-@reads_files
-def audit(
-    reading: ReadOptions,
-    drivers: Drivers,
-    out: Annotated[Path, typer.Option(help="The CSV to write: driver_trip,prob.")],
+def _settings(
     members: Members = MEMBERS,
     ratios: Ratios = RATIOS,
     purify: Purify = True,
     routes: Routes = True,
     cache: Cache = None,
     jobs: Jobs = 0,
+) -> AuditSettings:
+    return AuditSettings(tuple(members), tuple(ratios), purify, routes, cache, jobs or -1)
+
+
+@app.command()
+@option_groups(_settings, read_options)
+def audit(
+    settings: AuditSettings,
+    reading: ReadOptions,
+    drivers: Drivers,
+    out: Annotated[Path, typer.Option(help="The CSV to write: driver_trip,prob.")],
     config: Config = None,
 ) -> None:
     """Score how likely each trip is to be of the driver it is filed under."""
@@ -53,7 +61,6 @@ def audit(
 
     from ..training.signature.audit import audit
 
-    settings = AuditSettings(tuple(members), tuple(ratios), purify, routes, cache, jobs or -1)
     out.parent.mkdir(parents=True, exist_ok=True)
     if out.is_dir():
         raise RoadpulseError(f"{out}: is a folder, and --out names a file")
@@ -65,8 +72,9 @@ def audit(
 
 
 @app.command()
-@reads_files
+@option_groups(_settings, read_options)
 def evaluate(
+    settings: AuditSettings,
     reading: ReadOptions,
     drivers: Drivers,
     protocol: Annotated[
@@ -77,12 +85,6 @@ def evaluate(
         list[str] | None, typer.Option("--impostor", help="A driver to plant; by default a fifth of them.")
     ] = None,
     seed: Seed = 0,
-    members: Members = MEMBERS,
-    ratios: Ratios = RATIOS,
-    purify: Purify = True,
-    routes: Routes = True,
-    cache: Cache = None,
-    jobs: Jobs = 0,
     config: Config = None,
     report: ReportFile = None,
     as_json: Json = False,
@@ -96,7 +98,6 @@ def evaluate(
     if impostors and protocol == "local":
         raise RoadpulseError("--impostor goes with --protocol planted")
     trial = protocols.local if protocol == "local" else partial(protocols.planted, impostors=impostors or [])
-    settings = AuditSettings(tuple(members), tuple(ratios), purify, routes, cache, jobs or -1)
     result = evaluate(_tracks(drivers, config, reading), partial(trial, seed=seed), settings)
     if report:
         from ..dashboard.reports.signature import signature_report

@@ -42,11 +42,8 @@ def simulate(
     if layout == "axa":
         write_axa(out, vehicles, 200 if trips is None else trips, seed)
     elif layout == "ford":
-        write_ford(
-            out,
-            seed=seed,
-            **({} if trips is None else {"train_trials": trips, "test_trials": max(trips // 5, 1)}),
-        )
+        trials = {} if trips is None else {"train_trials": trips, "test_trials": max(trips // 5, 1)}
+        write_ford(out, seed=seed, **trials)
     else:
         write_jsonl(out=out, fleet=Fleet(vehicles, minutes, **scenario))
     print(f"Wrote simulated data to {out}.")

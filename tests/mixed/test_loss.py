@@ -182,3 +182,14 @@ def test_the_default_ranks_real_motorcycle_policies_better_with_intercepts(datas
     formula = parse("y ~ agarald + kon + fordald + bonuskl + (1|zon) + (1|mcklass)", table.columns)
     result = evaluate.evaluate(Portfolio.checked(table, "y", "duration", [], True), formula, Settings(), 3)
     assert result.gini > max(0.68, result.gini_without_intercepts)
+
+
+def test_a_level_typed_in_several_ways_is_one_level(policies, run):
+    def prices(table):
+        run("loss", "fit", table, "--formula", "loss ~ cover + colour", "--weight", "expo", "--models", "m")
+        run("loss", "predict", table.tail(50), "--models", "m", "--out", "out.jsonl")
+        return pl.read_ndjson("out.jsonl")["prediction"].to_list()
+
+    typed = pl.col("cover").replace({"basic": "BASIC", "full": "Full."})
+    untidy = pl.when(pl.int_range(pl.len()) >= len(policies) - 50).then(typed).otherwise("cover")
+    assert prices(policies.with_columns(untidy)) == prices(policies)

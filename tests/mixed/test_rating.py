@@ -58,16 +58,18 @@ def test_the_command_prints_both_of_ems_models(run, rides):
     assert (fit["rows"], fit["rated_only"]["rows"]) == (3000, rides["negative"].count())
 
 
-def test_a_rating_in_words_models_the_negative_one(rides):
-    words = rides.with_columns(pl.col("negative").replace_strict({True: "negative", False: "positive"}))
+@pytest.mark.parametrize(
+    "pair", [("negative", "positive"), ("Thumbs down", "Thumbs up"), ("awful", "good"), ("Y", "N")]
+)
+def test_a_rating_in_words_models_the_negative_one(rides, pair):
+    words = rides.with_columns(pl.col("negative").replace_strict([True, False], list(pair)))
     assert np.array_equal(prepared(words)[0].y, prepared(rides)[0].y, equal_nan=True)
 
 
 def test_habits_are_counted_by_driver():
-    days = [0, 1, 2, 3, 5, 14]
-    table = pl.DataFrame(
-        {"hour": [8, 8, 12, 17, 9, 23], "start_ms": 86_400_000 * np.array(days)}
-    ).with_columns(driver=7, length=np.expm1([1, 2, 3, 4, 9, 5]), local_weekday=np.array(days) % 7)
+    days = np.array([0, 1, 2, 3, 5, 14])
+    table = pl.DataFrame({"hour": [8, 8, 12, 17, 9, 23], "length": np.expm1([1, 2, 3, 4, 9, 5])})
+    table = table.with_columns(driver=7, start_ms=86_400_000 * days, local_weekday=days % 7)
     expected = ("7", 6, 3, 1 / 6, 3, 9, 2.5, None, 0.4, 0.2, 0.2)
     assert habits(table, "driver", "hour", "length").row(0) == pytest.approx(expected)
 

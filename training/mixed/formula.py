@@ -49,13 +49,13 @@ class Formula:
         return list(dict.fromkeys(fixed + [column for group in self.groups for column in group]))
 
 
-def require_columns(wanted: Iterable[str], columns: Sequence[str]) -> None:
+def require_columns(wanted: Iterable[str], columns: Sequence[str], table: object = "the table") -> None:
     for name in wanted:
         if name not in columns:
             lowered = {column.lower(): column for column in columns}
             close = get_close_matches(name.lower(), lowered, 1)
             hint = f"did you mean {lowered[close[0]]!r}?" if close else f"it has {', '.join(columns[:30])}"
-            raise RoadpulseError(f"the table has no column {name!r}: {hint}")
+            raise RoadpulseError(f"{table} has no column {name!r}: {hint}")
 
 
 def parse(text: str, columns: Sequence[str], reserved: Iterable[str | None] = ()) -> Formula:
@@ -142,9 +142,7 @@ class _Parser:
                 match options:
                     case [] if name in FUNCTIONS and inner == Variable(inner.column):
                         return replace(inner, function=name)
-                    case [] if (
-                        name in SHAPES and not inner.shape and not (name == "factor" and inner.function)
-                    ):
+                    case [] if name in SHAPES and not (inner.shape or (name == "factor" and inner.function)):
                         return replace(inner, shape=name)
                     case [ast.Constant(int(size))] if name in ("trig", "bins") and not inner.shape:
                         if not 1 <= size <= 50:

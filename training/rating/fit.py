@@ -7,13 +7,19 @@ import numpy as np
 import polars as pl
 
 from ...models.terms import label
+from ...models.weather import READINGS
+from ...replay.finding import plain
 from ...telemetry.errors import RoadpulseError
 from ..mixed.design import MAX_ITERATIONS, Design, Fit
 from ..mixed.families import Binomial
 from ..mixed.folds import out_of_fold
 from ..mixed.formula import Formula, parse, require_columns
+from ..mixed.spelling import respelled
 from ..mixed.terms import Rows, Terms, complete
-from ..mixed.trips import OUTPUTS, READINGS
+from ..mixed.trips import OUTPUTS
+
+_NEGATIVE = ("negative", "neg", "bad", "poor", "down", "thumbsdown", "dislike", "unhappy", "dissatisfied")
+_POSITIVE = ("positive", "pos", "good", "great", "ok", "fine", "up", "thumbsup", "like", "happy", "satisfied")
 
 
 @dataclass(frozen=True)
@@ -30,22 +36,14 @@ class Ratings:
     ) -> Self:
         """The rows with every number that the formulas need."""
         name = formulas[0].response
-        require_columns([name, *(column for one in formulas for column in one.columns)], table.columns)
+        columns = [name, *(column for one in formulas for column in one.columns)]
+        require_columns(columns, table.columns)
+        table = respelled(table, columns, notes)
         table = table[complete(table, [term for one in formulas for term in one.terms], notes)]
         values = [label(one) for one in table[name]]
-        levels = sorted(set(filter(None, values)))
-        if len(levels) != 2:
-            shown = f"{len(levels)}: {', '.join(levels[:6])}" if levels else "none"
-            raise RoadpulseError(f"the rating {name!r} must take two values, but takes {shown}")
-        named = [
-            level for level in levels if level.lower() in ([event.lower()] if event else ["negative", "bad"])
-        ]
-        if event and not named:
-            raise RoadpulseError(f"{name!r} is never {event!r}, only {' or '.join(levels)}")
-        event = (named or levels)[-1]
-        return cls(
-            table, np.array([np.nan if value is None else value == event for value in values], float), event
-        )
+        event = _event(name, sorted(set(filter(None, values))), event)
+        y = np.array([np.nan if value is None else value == event for value in values], float)
+        return cls(table, y, event)
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, table=self.table[rows], y=self.y[rows])
@@ -54,24 +52,31 @@ class Ratings:
         return self.take(np.flatnonzero(~np.isnan(self.y)))
 
 
+def _event(name: str, levels: list[str], asked: str | None) -> str:
+    """The level asked for; else the one whose words make it the negative one; else the later, as in R."""
+    if len(levels) != 2:
+        shown = f"{len(levels)}: {', '.join(levels[:6])}" if levels else "none"
+        raise RoadpulseError(f"the rating {name!r} must take two values, but takes {shown}")
+    if not asked:
+        return max(levels, key=lambda one: (plain(one) in _NEGATIVE, plain(one) not in _POSITIVE, one))
+    if not (named := [level for level in levels if level.lower() == asked.lower()]):
+        raise RoadpulseError(f"{name!r} is never {asked!r}, only {' or '.join(levels)}")
+    return named[-1]
+
+
 def rating_formula(text: str | None, table: pl.DataFrame) -> Formula:
     """By default: length, each weather reading that varies and that most trips have, hour and driver."""
+
+    def usable(name: str) -> bool:
+        known = table.get_column(name, default=pl.Series()).drop_nulls()
+        return len(known) > 0.8 * len(table) and known.n_unique() > 1
+
     if text is None:
         if "negative" not in table:
-            raise RoadpulseError(
-                "the table has no column 'negative': give ratings with --feedback, or a --formula"
-            )
-        optional = {f"weather_{name}": f"weather_{name}" for name in READINGS} | {
-            "local_hour": "cyclic(local_hour)"
-        }
-        terms = [
-            term
-            for name, term in optional.items()
-            if name in table
-            and table[name].null_count() < 0.2 * len(table)
-            and table[name].drop_nulls().n_unique() > 1
-        ]
-        text = " + ".join(["negative ~ log(distance_m)", *terms, "(1|driver_id)"])
+            raise RoadpulseError("the table has no column 'negative': give --feedback, or a --formula")
+        weather = filter(usable, (f"weather_{name}" for name in READINGS))
+        hour = ["cyclic(local_hour)"] if usable("local_hour") else []
+        text = " + ".join(["negative ~ log(distance_m)", *weather, *hour, "(1|driver_id)"])
     return parse(text, table.columns, OUTPUTS)
 
 
