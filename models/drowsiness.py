@@ -64,9 +64,8 @@ def to_artifact(
     trees: Trees | None = None,
     metrics: dict[str, float | None] | None = None,
 ) -> Artifact:
-    arrays = (linear or Linear(*np.zeros((3, len(features)))))._asdict() | (
-        trees.to_arrays() if trees else {}
-    )
+    linear = linear or Linear(*np.zeros((3, len(features))))
+    arrays = linear._asdict() | (trees.to_arrays() if trees else {})
     return Artifact(NAME, list(features), metrics or {}, msgspec.structs.asdict(params), arrays)
 
 

@@ -43,9 +43,8 @@ def _latest(parts: Iterable[StoredTrack]) -> Iterator[NamedTrack]:
         )
         db.executemany("INSERT INTO parts VALUES (?, ?, ?)", rows)
         db.execute("CREATE INDEX by_trip ON parts (trip)")
-        for (trip,) in db.execute(
-            "SELECT trip FROM parts GROUP BY trip ORDER BY min(start_ms), trip"
-        ).fetchall():
+        trips = db.execute("SELECT trip FROM parts GROUP BY trip ORDER BY min(start_ms), trip").fetchall()
+        for (trip,) in trips:
             own = db.execute("SELECT part FROM parts WHERE trip = ? ORDER BY rowid", (trip,))
             for whole in assemble(decode_track(part) for (part,) in own):
                 yield NamedTrack(whole.trip.driver_id or "", whole.trip.trip_id or "", whole.track())

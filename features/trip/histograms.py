@@ -32,9 +32,8 @@ NAMES = [*_describe.names, *(f"{name}_share_{low:g}_to_{top:g}" for name, low, t
 def distributions(motion: Motion) -> np.ndarray:
     series = np.full((len(_rows), len(motion.x_m)), np.nan, np.float32)
     for k, window_s in enumerate(WINDOWS_S):
-        _over_window(
-            motion.speed_mps, motion.heading_rad, window_s, *series[k * len(SERIES) :][: len(SERIES)]
-        )
+        own = series[k * len(SERIES) : (k + 1) * len(SERIES)]
+        _over_window(motion.speed_mps, motion.heading_rad, window_s, *own)
     series[-1] = motion.speed_mps
     series.sort()
     return np.concatenate([_describe.ordered(series[:-1]), _shares(series, _bin_rows, _bin_tops)])

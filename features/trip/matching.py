@@ -36,9 +36,8 @@ def match_scores(paths: Sequence[np.ndarray], known: Sequence[np.ndarray]) -> np
     Unrelated roads reach about 50 by chance, and a straight one proves nothing however long it is.
     """
     ours, theirs = _bends(paths), _bends([*known, *(path[::-1] for path in known)])
-    distance, nearest = KDTree(theirs.shape).query(
-        ours.shape, CANDIDATES, distance_upper_bound=SHAPE_TOLERANCE_M
-    )
+    tree = KDTree(theirs.shape)
+    distance, nearest = tree.query(ours.shape, CANDIDATES, distance_upper_bound=SHAPE_TOLERANCE_M)
     scores = np.zeros((len(paths), 2 * len(known)))
     our_bends, rank = np.nonzero(np.isfinite(distance))
     _score_pairs(ours, theirs, theirs.points.conj(), our_bends, np.asarray(nearest)[our_bends, rank], scores)

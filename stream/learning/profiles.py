@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from ...models import trip_score
 from ...models.artifact import Artifact
 from ...models.service import Models
-from ...models.trip_score import HABITS, Profile
+from ...models.trip_score import EVENT_FACTORS, HABITS, Profile
 from ...telemetry.messages import RatingFeedback
 from ...telemetry.results import Trip
 from ...telemetry.units import DAY_MS
@@ -42,7 +42,8 @@ class Profiles:
             amounts, km = trip_score.exposure(trip)
             self._add_to_norms([*(amount / km for amount in amounts), trip.safety_score], km)
             if trip.driver_id:
-                self._store(trip.driver_id, self._with_trip(self._profile(trip.driver_id), trip, km))
+                profile = _with_score(self._profile(trip.driver_id), trip, km, self.fleet.means[-1])
+                self._store(trip.driver_id, _with_habits(profile, trip))
         if trip.driver_id and trip.trip_id and self._models.get("rating"):
             key = (trip.vehicle_id, trip.trip_id)
             if (rating := self._ratings.pop(key)) is not None:
@@ -67,9 +68,7 @@ class Profiles:
         if self._norms_changed:
             *per_km, mean_score = self.fleet.means
             params = {"per_km": per_km, "mean_score": mean_score}
-            artifacts.append(
-                Artifact("norms", list(trip_score.EVENT_FACTORS), {"trips": self.fleet.trips}, params)
-            )
+            artifacts.append(Artifact("norms", list(EVENT_FACTORS), {"trips": self.fleet.trips}, params))
         self._changed, self._norms_changed = {}, False
         return artifacts
 
@@ -79,58 +78,18 @@ class Profiles:
         means = [stats.Mean._from_state(min(self.fleet.km, MEMORY_KM), mean) for mean in self.fleet.means]
         for mean, value in zip(means, values, strict=True):
             mean.update(value, km)
-        self.fleet = replace(
-            self.fleet, km=means[0].n, means=tuple(mean.get() for mean in means), trips=self.fleet.trips + 1
-        )
+        self.fleet.km, self.fleet.means = means[0].n, tuple(mean.get() for mean in means)
+        self.fleet.trips += 1
         self._norms_changed = True
-
-    def _with_trip(self, profile: Profile, trip: Trip, km: float) -> Profile:
-        from river import stats
-
-        recent_km = profile.recent_km * 0.5 ** (max(trip.end_ms - profile.last_ms, 0) / SCORE_HALF_LIFE_MS)
-        recent = stats.Mean._from_state(recent_km, profile.recent_mean_score)
-        recent.update(trip.safety_score or 0, km)
-        score = (recent.n * recent.get() + SCORE_PRIOR_KM * self.fleet.means[-1]) / (
-            recent.n + SCORE_PRIOR_KM
-        )
-        last_ms = max(trip.end_ms, profile.last_ms)
-        profile = replace(
-            profile,
-            score=round(score, 1),
-            recent_km=recent.n,
-            recent_mean_score=recent.get(),
-            last_ms=last_ms,
-        )
-        if any(trip.features[name] is None for name in HABITS):
-            return profile
-        n = min(profile.trips, MEMORY_TRIPS)
-        habits = [
-            stats.Var._from_state(n, *moments, ddof=0)
-            for moments in zip(profile.means, profile.variances, strict=True)
-        ]
-        for habit, name in zip(habits, HABITS, strict=True):
-            habit.update(trip.features[name] or 0)
-        means, variances = (
-            tuple(habit.mean.get() for habit in habits),
-            tuple(max(habit.get(), 0) for habit in habits),
-        )
-        return replace(profile, trips=profile.trips + 1, means=means, variances=variances)
 
     def _rate(self, trip: Trip, negative: bool) -> None:
         if (model := self._models.get("rating")) and trip.driver_id:
             profile = self._profile(trip.driver_id)
-            known = (
-                (profile.rating_shift, profile.rating_precision)
-                if profile.rating_version == model.version
-                else ()
-            )
+            current = profile.rating_version == model.version
+            known = (profile.rating_shift, profile.rating_precision) if current else ()
             shift, precision = model.update(flatten(trip), negative, *known)
-            self._store(
-                trip.driver_id,
-                replace(
-                    profile, rating_version=model.version, rating_shift=shift, rating_precision=precision
-                ),
-            )
+            profile = replace(profile, rating_shift=shift, rating_precision=precision)
+            self._store(trip.driver_id, replace(profile, rating_version=model.version))
             self.fleet.ratings += 1
 
     def _profile(self, driver_id: str) -> Profile:
@@ -142,3 +101,28 @@ class Profiles:
         self._changed[driver_id] = profile
         self._profiles.put((driver_id, 0), msgspec.msgpack.encode(profile))
         self._profiles.trim(MAX_DRIVERS)
+
+
+def _with_score(profile: Profile, trip: Trip, km: float, fleet_score: float) -> Profile:
+    from river import stats
+
+    fading = 0.5 ** (max(trip.end_ms - profile.last_ms, 0) / SCORE_HALF_LIFE_MS)
+    recent = stats.Mean._from_state(profile.recent_km * fading, profile.recent_mean_score)
+    recent.update(trip.safety_score or 0, km)
+    score = (recent.n * recent.get() + SCORE_PRIOR_KM * fleet_score) / (recent.n + SCORE_PRIOR_KM)
+    profile = replace(profile, recent_km=recent.n, recent_mean_score=recent.get())
+    return replace(profile, score=round(score, 1), last_ms=max(trip.end_ms, profile.last_ms))
+
+
+def _with_habits(profile: Profile, trip: Trip) -> Profile:
+    from river import stats
+
+    if any(trip.features[name] is None for name in HABITS):
+        return profile
+    n, moments = min(profile.trips, MEMORY_TRIPS), zip(profile.means, profile.variances, strict=True)
+    habits = [stats.Var._from_state(n, mean, variance, ddof=0) for mean, variance in moments]
+    for habit, name in zip(habits, HABITS, strict=True):
+        habit.update(trip.features[name] or 0)
+    means = tuple(habit.mean.get() for habit in habits)
+    variances = tuple(max(habit.get(), 0) for habit in habits)
+    return replace(profile, trips=profile.trips + 1, means=means, variances=variances)

@@ -81,9 +81,8 @@ def summarise(timeline: pl.DataFrame) -> dict[str, float | None]:
     scores |= {f"{name}_auc": name for name in ("with_feedback", "last_label") if name in timeline.columns}
     changes = np.flatnonzero((drowsy[1:] != drowsy[:-1]) | (trip[1:] != trip[:-1])) + 1
     spells = [run for run in np.split(np.arange(len(drowsy)), changes) if drowsy[run].any()]
-    delays_s = [
-        (ts_ms[run[alerting[run]][0]] - ts_ms[run[0]]) / 1000 for run in spells if alerting[run].any()
-    ]
+    caught = [run for run in spells if alerting[run].any()]
+    delays_s = [(ts_ms[run[alerting[run]][0]] - ts_ms[run[0]]) / 1000 for run in caught]
     alert_hours = (~drowsy).sum() / 3600
     return {
         **{name: _auc(drowsy, timeline[own]) for name, own in scores.items()},

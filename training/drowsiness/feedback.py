@@ -32,15 +32,9 @@ def follow(model: Drowsiness, drives: list[Drive], delay_s: float) -> pl.DataFra
             own.extend(margins(models.get(NAME), drive.examples[first:stop]) if stop > first else ())
         for artifact in learner.learn(due[step]):
             models.serve(artifact)
-    return pl.concat(
-        pl.DataFrame(
-            {
-                "with_feedback": verdicts(drive, np.array(own), model.params.dwell_s)["p_drowsy"],
-                "last_label": np.append(np.nan, drive.labels)[
-                    drive.ts_ms.searchsorted(drive.ts_ms - delay_ms)
-                ],
-            },
-            nan_to_null=True,
-        )
-        for drive, own in zip(drives, scores, strict=True)
-    )
+    tables = []
+    for drive, own in zip(drives, scores, strict=True):
+        p_drowsy = verdicts(drive, np.array(own), model.params.dwell_s)["p_drowsy"]
+        last_label = np.append(np.nan, drive.labels)[drive.ts_ms.searchsorted(drive.ts_ms - delay_ms)]
+        tables.append(pl.DataFrame({"with_feedback": p_drowsy, "last_label": last_label}, nan_to_null=True))
+    return pl.concat(tables)

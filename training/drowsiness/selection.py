@@ -55,9 +55,8 @@ SELECTORS = {selector.__name__: selector for selector in (separation, k_best, l1
 def rank(rows: Sample) -> pl.DataFrame:
     """Every feature's merit by each selector, best separation first."""
     merits = {name: selector(rows).astype(float) for name, selector in SELECTORS.items()}
-    return pl.DataFrame({"feature": rows.names, **merits}).sort(
-        "separation", "feature", descending=[True, False]
-    )
+    ranking = pl.DataFrame({"feature": rows.names, **merits})
+    return ranking.sort("separation", "feature", descending=[True, False])
 
 
 def raw(rows: Sample) -> Sample:

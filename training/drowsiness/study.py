@@ -46,10 +46,8 @@ def entries(methods: Sequence[str], feature_sets: Sequence[str]) -> Sequence[Ent
             raise RoadpulseError(f"{unknown[0]!r} is not a {kind}; choose from {', '.join(known)}")
     if not (methods or feature_sets):
         return STUDY
-    return [
-        Entry(*pair)
-        for pair in product(dict.fromkeys(methods or METHODS), dict.fromkeys(feature_sets or FEATURE_SETS))
-    ]
+    pairs = product(methods or METHODS, feature_sets or FEATURE_SETS)
+    return [Entry(*pair) for pair in dict.fromkeys(pairs)]
 
 
 def compare(
@@ -83,23 +81,20 @@ def tabulate(answers: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The table and the ROC curves. `missed` is a share of drowsy rows, and `false_alarms` of the rest."""
     rows, curves = [], []
     answers = answers.with_columns(pl.col("p").fill_nan(0.5))
-    for own in answers.with_columns(wrong=(pl.col("p") > 0.5) != pl.col("drowsy")).partition_by(
-        *Entry._fields
-    ):
+    answers = answers.with_columns(wrong=(pl.col("p") > 0.5) != pl.col("drowsy"))
+    for own in answers.partition_by(*Entry._fields):
         entry, test = own.select(Entry._fields).row(0, named=True), own.filter("tested")
         drowsy, p = test["drowsy"].to_numpy(), test["p"].to_numpy()
         if (area := auc(drowsy, p)) is None:
             raise RoadpulseError("the test drives need both drowsy and alert labels")
-        rows.append(
-            entry
-            | {
-                "train_error": own.filter(~pl.col("tested"))["wrong"].mean(),
-                "error": test["wrong"].mean(),
-                "auc": area,
-                "missed": test.filter(drowsy)["wrong"].mean(),
-                "false_alarms": test.filter(~drowsy)["wrong"].mean(),
-            }
-        )
+        figures = {
+            "train_error": own.filter(~pl.col("tested"))["wrong"].mean(),
+            "error": test["wrong"].mean(),
+            "auc": area,
+            "missed": test.filter(drowsy)["wrong"].mean(),
+            "false_alarms": test.filter(~drowsy)["wrong"].mean(),
+        }
+        rows.append(entry | figures)
         false, true = (np.append(thinned(rates, _ROC_POINTS), 1.0) for rates in roc_curve(drowsy, p)[:2])
         curves.append(pl.DataFrame(entry | {"false_positive_rate": false, "true_positive_rate": true}))
     return pl.DataFrame(rows), pl.concat(curves)

@@ -43,16 +43,14 @@ def evaluate(
     notes: list[str] = []
     portfolio = usable(portfolio, formula, settings, notes)
     loss, weight = portfolio.loss, portfolio.weight
-    folds = (
-        _by_column(portfolio.table, fold_by, count) if fold_by else stratified(loss > 0, count, settings.seed)
-    )
-
+    if fold_by:
+        folds = _by_column(portfolio.table, fold_by, count)
+    else:
+        folds = stratified(loss > 0, count, settings.seed)
     mixed, power = held_out(portfolio, formula, settings, folds, notes)
-    plain = (
-        held_out(portfolio, replace(formula, groups=()), settings, folds, notes)[0]
-        if formula.groups
-        else mixed
-    )
+    plain = mixed
+    if formula.groups:
+        plain, _ = held_out(portfolio, replace(formula, groups=()), settings, folds, notes)
     residuals = curves.deviance_residuals(loss, mixed, weight, power)
     residuals /= np.sqrt(np.mean(residuals**2))
     scores = pl.DataFrame(

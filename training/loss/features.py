@@ -56,9 +56,8 @@ def _regress(number: Number, values: np.ndarray, others: dict[str, np.ndarray]) 
     known = ~np.isnan(values)
     means, sds = (np.array([moment(x) for x in others.values()]) for moment in (np.nanmean, np.nanstd))
     inputs = np.nan_to_num((np.column_stack(list(others.values())) - means) / sds)
-    fit = OrthogonalMatchingPursuit(n_nonzero_coefs=min(IMPUTED_FROM, len(others))).fit(
-        inputs[known], values[known]
-    )
+    fit = OrthogonalMatchingPursuit(n_nonzero_coefs=min(IMPUTED_FROM, len(others)))
+    fit.fit(inputs[known], values[known])
     number.fill = float(fit.intercept_)
     lines = zip(others, means.tolist(), (fit.coef_ / sds).tolist(), strict=True)
     number.fill_from = {name: (mean, slope) for name, mean, slope in lines if slope}
@@ -70,12 +69,8 @@ def _shaped(terms: Terms, term: Product, portfolio: Portfolio, settings: Setting
     if len(term) > 1 or variable.shape or terms.is_factor(variable):
         return terms.blocks(term)
     shaped = {one.column for other in terms.formula.terms for one in other if one.shape}
-    values = terms.varying(variable)
-    if (
-        settings.numbers == "linear"
-        or variable.column in shaped
-        or len(np.unique(values)) < MIN_VALUES_TO_BEND
-    ):
+    few = len(np.unique(terms.varying(variable))) < MIN_VALUES_TO_BEND
+    if settings.numbers == "linear" or variable.column in shaped or few:
         return terms.blocks(term)
     if settings.numbers == "bins":
         return _tree_bins(terms, variable, portfolio) or terms.blocks(term)

@@ -72,10 +72,8 @@ def _selected(sample: Portfolio, formula: Formula, settings: Settings, notes: li
         terms.formula = replace(terms.formula, terms=tuple(kept))
 
     constant = {name for name in formula.columns if sample.table[name].drop_nulls().n_unique() < 2}
-    varying = [
-        t for t in formula.terms if all(one.shape == "offset" or one.column not in constant for one in t)
-    ]
-    keep(varying, "as constant in the sample")
+    flat = {one for term in formula.terms for one in term if one.column in constant and one.shape != "offset"}
+    keep([term for term in formula.terms if flat.isdisjoint(term)], "as constant in the sample")
     features.learn_numbers(terms, settings)
     if settings.redundant < 1:
         keep(selection.without_redundant(terms, settings.redundant), "as redundant")

@@ -98,9 +98,8 @@ def _columns(terms: Terms, rows: Rows) -> dict[Product, np.ndarray]:
 
 def _spans(terms: Terms, rows: Rows) -> dict[Product, np.ndarray]:
     """An orthonormal basis of each term's centred columns."""
-    parts = {
-        term: linalg.svd(x - x.mean(0), full_matrices=False) for term, x in _columns(terms, rows).items()
-    }
+    columns = _columns(terms, rows)
+    parts = {term: linalg.svd(x - x.mean(0), full_matrices=False) for term, x in columns.items()}
     return {term: u[:, s > 1e-9 * s[0]] for term, (u, s, _) in parts.items() if s[0] > 0}
 
 

@@ -44,10 +44,4 @@ class Settings:
         return cls(**(AS_WRITTEN if given.get("method") == "ml" else {}) | given)
 
 
-AS_WRITTEN: dict[str, Any] = {
-    "cap": 1.0,
-    "impute": "none",
-    "clip": 0.0,
-    "numbers": "linear",
-    "redundant": 1.0,
-}
+AS_WRITTEN: dict[str, Any] = {"cap": 1, "impute": "none", "clip": 0, "numbers": "linear", "redundant": 1}

@@ -35,9 +35,8 @@ def spline(number: Number, values: np.ndarray) -> Curve:
     if len(grid) < 3:
         grid = quantiles(np.unique(values), 101)
     axis = np.linspace(0, 1, len(grid)) + (grid - grid[0]) / np.ptp(grid)
-    table = np.column_stack(
-        [_unit(_wiggles(quantiles(axis, SPLINE_KNOTS), axis, "natural")), axis / axis.std()]
-    )
+    wiggles = _wiggles(quantiles(axis, SPLINE_KNOTS), axis, "natural")
+    table = np.column_stack([_unit(wiggles), axis / axis.std()])
     line = np.vander((grid - grid.mean()) / grid.std(), 2)
     return Curve(number, grid.tolist(), _unit(table - line @ np.linalg.lstsq(line, table)[0]))
 

@@ -44,10 +44,8 @@ class Fit:
 
     def intervals(self) -> dict[str, tuple[float, float]]:
         """Wald's 95% intervals."""
-        halves = {name: 1.959964 * error for name, error in self.standard_errors.items()}
-        return {
-            name: (value - halves[name], value + halves[name]) for name, value in self.coefficients.items()
-        }
+        values, halves = self.coefficients, {name: 1.959964 * se for name, se in self.standard_errors.items()}
+        return {name: (values[name] - half, values[name] + half) for name, half in halves.items()}
 
     def intercepts(self) -> pl.DataFrame:
         rows = [
@@ -65,9 +63,8 @@ class Fit:
 class Design:
     def __init__(self, terms: Terms, blocks: list[Block]) -> None:
         self.terms, self.blocks, rows = terms, blocks, terms.rows
-        self.groups = sorted(
-            (terms.levels(*group)[0] for group in terms.formula.groups), key=lambda g: len(g.levels)
-        )
+        groups = [terms.levels(*group)[0] for group in terms.formula.groups]
+        self.groups = sorted(groups, key=lambda group: len(group.levels))
         self.curves = list(dict.fromkeys(block.variance for block in blocks if block.variance))
         height, sizes = rows.table.height, [len(group.levels) for group in self.groups]
         self._check_size(height, sizes)
@@ -83,15 +80,12 @@ class Design:
                 loadings.append(np.diag(1 / np.where(np.ptp(values, axis=0) > 0, values.std(0), 1)))
                 self.fixed_names += block.names
             columns.append((values - means[-1]) @ loadings[-1])
-            variance += [self.curves.index(block.variance) if block.variance else FIXED] * loadings[-1].shape[
-                1
-            ]
+            shrunk_by = self.curves.index(block.variance) if block.variance else FIXED
+            variance += [shrunk_by] * loadings[-1].shape[1]
         self.to_user = np.asarray(linalg.block_diag(*loadings))
         self.to_user[0] -= np.concatenate(means) @ self.to_user
 
-        variances = np.append(variance, np.repeat(len(self.curves) + np.arange(len(sizes)), sizes)).astype(
-            int
-        )
+        variances = np.append(variance, len(self.curves) + np.arange(len(sizes)).repeat(sizes))
         offset = sum((term.matrix(rows)[:, 0] for term in terms.offsets), np.zeros(height))
         codes = [group.codes(rows) for group in self.groups]
         self.matrix = Matrix(np.hstack(columns), codes, sizes, variances, offset)
@@ -129,11 +123,10 @@ class Design:
         terms = [
             Term(block.term.bases, part.tolist()) for block, part in zip(self.blocks, parts, strict=True)
         ]
-        sds, precisions = solution.sds[len(self.curves) :].tolist(), 1 / hessian.variances()
+        sds, effects = solution.sds[len(self.curves) :].tolist(), solution.coefficients.tolist()
+        precisions = (1 / hessian.variances()).tolist()
         groups = [
-            Intercepts(
-                group.columns, group.levels, sd, solution.coefficients[at].tolist(), precisions[at].tolist()
-            )
+            Intercepts(group.columns, group.levels, sd, effects[at], precisions[at])
             for group, sd, at in zip(self.groups, sds, self.matrix.places, strict=True)
         ]
         groups.sort(key=lambda group: self.terms.formula.groups.index(tuple(group.columns)))

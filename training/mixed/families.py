@@ -65,9 +65,8 @@ class Tweedie:
         scale = self.weight / self.dispersion * np.exp(-low * margin)
         paid, expected = scale * self.y, scale * np.exp(margin)
         value = -paid.sum() / low - expected.sum() / high
-        return Derivatives(
-            value, paid - expected, low * paid + high * expected, high**2 * expected - low**2 * paid
-        )
+        curvature, skew = low * paid + high * expected, high**2 * expected - low**2 * paid
+        return Derivatives(value, paid - expected, curvature, skew)
 
     @cached_property
     def constant(self) -> float:

@@ -11,11 +11,8 @@ def stratified(events: np.ndarray, count: int, seed: int) -> np.ndarray:
     """A fold for each row, at random, with the events spread evenly."""
     if not 2 <= count <= events.sum():
         raise RoadpulseError(f"--folds is from 2 to the {events.sum()} rows with an event, not {count}")
-    folds = np.empty(len(events), int)
-    folds[np.lexsort([np.random.default_rng(seed).random(len(events)), events])] = (
-        np.arange(len(events)) % count
-    )
-    return folds
+    order = np.lexsort([np.random.default_rng(seed).random(len(events)), events])
+    return order.argsort() % count
 
 
 def out_of_fold(folds: np.ndarray, predict: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:

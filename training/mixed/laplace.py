@@ -47,9 +47,8 @@ class Laplace:
             return there.value + other.constant - float(spread @ there.curvature / 2 + drifts @ there.score)
 
         by_free = [(tilted(free + nudge) - tilted(free - nudge)) / 2e-5 for nudge in 1e-5 * np.eye(len(free))]
-        gradient = np.concatenate(
-            [self.fixed.totals(by_row), by_sd / (2 - 2 * FLOOR * np.exp(-scales)), by_free]
-        )
+        by_scale = by_sd / (2 - 2 * FLOOR * np.exp(-scales))
+        gradient = np.concatenate([self.fixed.totals(by_row), by_scale, by_free])
         return here.value + family.constant - penalty / 2, gradient
 
     def solution(self, parameters: np.ndarray) -> Solution:

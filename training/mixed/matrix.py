@@ -69,9 +69,8 @@ class Hessian:
         self.matrix, self.width = matrix, dense.shape[1] + inner
         weighted, scaled = dense * curvature[:, None], sparse.csr_array(levels * curvature)
         below = np.hstack([levels @ weighted, (scaled @ levels[:inner].T).toarray()])
-        corner = np.vstack(
-            [np.hstack([dense.T @ weighted, below[:inner, : dense.shape[1]].T]), below[:inner]]
-        )
+        top = np.hstack([dense.T @ weighted, below[:inner, : dense.shape[1]].T])
+        corner = np.vstack([top, below[:inner]])
         self.pivots = levels[inner:] @ curvature + precisions[self.width :]
         self.lean = below[inner:] / self.pivots[:, None]
         schur = corner + np.diag(precisions[: self.width]) - self.lean.T @ below[inner:]

@@ -29,9 +29,7 @@ def finite() -> Iterator[None]:
         with np.errstate(all="raise", under="ignore"):
             yield
     except (FloatingPointError, np.linalg.LinAlgError):
-        raise ConvergenceError(
-            "its estimates run off to infinity; simplify the formula, or add rows"
-        ) from None
+        raise ConvergenceError("its estimates run to infinity; simplify the formula, or add rows") from None
 
 
 @dataclass(frozen=True)

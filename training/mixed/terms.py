@@ -72,10 +72,8 @@ class Terms:
         return [Block(Term(list(bases)), [":".join(parts[::-1]) for parts in product(*names[::-1])])]
 
     def is_factor(self, variable: Variable) -> bool:
-        plain = variable == Variable(variable.column)
-        return variable.shape == "factor" or (
-            plain and not self.rows.table[variable.column].dtype.is_numeric()
-        )
+        text = not self.rows.table[variable.column].dtype.is_numeric()
+        return variable.shape == "factor" or (text and variable == Variable(variable.column))
 
     def number(self, variable: Variable) -> Number:
         key = variable.column, variable.function
@@ -94,9 +92,8 @@ class Terms:
         values = values[~np.isnan(values)]
         if not len(values) or values.min() == values.max():
             state = f"is {values[0]:g} in every row" if len(values) else "is empty"
-            raise RoadpulseError(
-                f"{Variable(variable.column, variable.function)} {state}: drop it from the formula"
-            )
+            number = Variable(variable.column, variable.function)
+            raise RoadpulseError(f"{number} {state}: drop it from the formula")
         return values
 
     def levels(self, *columns: str) -> tuple[Levels, np.ndarray]:

@@ -74,9 +74,8 @@ def cluster(
         raise RoadpulseError("the formula's first random intercept must be the driver's: (1|driver_id)")
     driver = formula.groups[0][0]
     drivers = habits(ratings.table, driver, hour, length)
-    intercepts = (
-        fit_rating(ratings, formula).intercepts().filter(group=driver).select("intercept", driver="level")
-    )
+    intercepts = fit_rating(ratings, formula).intercepts()
+    intercepts = intercepts.filter(group=driver).select("intercept", driver="level")
     drivers = drivers.join(intercepts, on="driver", how="left", maintain_order="left")
     known = drivers["intercept"].is_not_null().to_numpy()
     if known.sum() < MIN_DRIVERS:
@@ -91,30 +90,27 @@ def cluster(
     silhouettes = [float(silhouette_score(points, one, sample_size=5000, random_state=seed)) for one in tries]
     members = tries[np.argmax(silhouettes)]
     drivers = drivers.with_columns(cluster=members + 1)
-
-    target, split = drivers["intercept"].to_numpy()[known], KFold(FOLDS, shuffle=True, random_state=seed)
-    ridge = RidgeCV(np.logspace(-1, 4, 11))  # pyright: ignore
+    means = drivers.group_by("cluster").agg(pl.len().alias("drivers"), pl.exclude("driver").mean())
     inputs = {"habits": points, "clusters": np.eye(members.max() + 1)[members]}
-    r2 = {
-        name: float(r2_score(target, cross_val_predict(ridge, x[known], target, cv=split)))
-        for name, x in inputs.items()
-    }
+    r2 = {name: _r2(x[known], drivers["intercept"].to_numpy()[known], seed) for name, x in inputs.items()}
+    auc = _aucs(ratings.rated(), formula, dict(drivers.select("driver", "cluster").rows()), seed)
+    return Clusters(drivers, means.sort("cluster"), max(silhouettes), r2, auc)
 
-    rated = ratings.rated()
-    member = dict(drivers.select("driver", "cluster").rows())
-    column = pl.Series("(cluster)", [member.get(label(one)) for one in rated.table[driver]], pl.Int64)
-    rated, folds = (
-        replace(rated, table=rated.table.with_columns(column)),
-        stratified(rated.y == 1, FOLDS, seed),
-    )
+
+def _r2(inputs: np.ndarray, intercepts: np.ndarray, seed: int) -> float:
+    ridge = RidgeCV(np.logspace(-1, 4, 11))  # pyright: ignore
+    split = KFold(FOLDS, shuffle=True, random_state=seed)
+    return float(r2_score(intercepts, cross_val_predict(ridge, inputs, intercepts, cv=split)))
+
+
+def _aucs(rated: Ratings, formula: Formula, cluster_of: dict[str | None, int], seed: int) -> dict[str, float]:
+    """With the drivers' intercepts left out, replaced by their clusters', and as they are."""
+    drivers = rated.table[formula.groups[0][0]]
+    column = pl.Series("(cluster)", [cluster_of.get(label(one)) for one in drivers], pl.Int64)
+    rated = replace(rated, table=rated.table.with_columns(column))
+    folds = stratified(rated.y == 1, FOLDS, seed)
     firsts = {"nobody": (), "clusters": ((column.name,),), "drivers": formula.groups[:1]}
-    auc = {
+    return {
         name: cross_validated_auc(rated, replace(formula, groups=first + formula.groups[1:]), folds)
         for name, first in firsts.items()
     }
-    means = (
-        drivers.group_by("cluster")
-        .agg(pl.len().alias("drivers"), pl.exclude("driver").mean())
-        .sort("cluster")
-    )
-    return Clusters(drivers, means, max(silhouettes), r2, auc)

@@ -30,6 +30,7 @@ def six_models(formula: Formula, hour: str, length: str) -> dict[str, Formula]:
     if not lengths:
         raise RoadpulseError(f"the formula has no term in {length!r}: name the trip's length with --length")
     line = replace(lengths[0], shape="", size=None)
+    bent = replace(line, shape="spline")
     terms = tuple((line,) if term == (lengths[0],) else term for term in terms)
     cyclic = replace(formula, terms=(*terms, (Variable(hour, shape="cyclic"),)))
     return {
@@ -37,9 +38,7 @@ def six_models(formula: Formula, hour: str, length: str) -> dict[str, Formula]:
         "2 with intercepts": replace(formula, terms=terms),
         "3 with harmonics of time": replace(formula, terms=(*terms, (Variable(hour, shape="trig"),))),
         "4 with a cyclic spline of time": cyclic,
-        "5 with a spline of length too": replace(
-            cyclic, terms=(*cyclic.terms, (replace(line, shape="spline"),))
-        ),
+        "5 with a spline of length too": replace(cyclic, terms=(*cyclic.terms, (bent,))),
         "6 as 4, without intercepts": replace(cyclic, groups=()),
     }
 
@@ -61,9 +60,8 @@ def compare(ratings: Ratings, formulas: dict[str, Formula], folds: int = 10, see
     ]
     hours = np.arange(0, 24, 0.25)
     effects = {name: effect for name, fit in fits.items() if (effect := by_hour(fit, hours)) is not None}
-    return Comparison(
-        pl.DataFrame(models), pl.DataFrame({"hour": hours} | effects), list(fits.values())[3].intercepts()
-    )
+    fourth = list(fits.values())[3]
+    return Comparison(pl.DataFrame(models), pl.DataFrame({"hour": hours} | effects), fourth.intercepts())
 
 
 def by_hour(fit: Fit, hours: np.ndarray) -> np.ndarray | None:

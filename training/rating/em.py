@@ -40,19 +40,13 @@ class Likelihood:
         self.nodes = self.centre[:, None] + self.spread[:, None] * NODES
         margin = (self.offset + self.x @ beta)[:, None] + sd * self.nodes[self.driver]
         self.p, self.skips = expit(margin), [expit(asked @ alpha) for asked in self.asked]
-        good, bad = (
-            log_expit(np.where(self.unrated, 1, -1) * (asked @ alpha))[:, None] for asked in self.asked
-        )
-        good, bad = (
-            np.where(self.y[:, None] == 1, -np.inf, good),
-            np.where(self.y[:, None] == 0, -np.inf, bad),
-        )
+        sign = np.where(self.unrated, 1, -1)
+        good, bad = (log_expit(sign * (asked @ alpha))[:, None] for asked in self.asked)
+        good[self.y == 1] = bad[self.y == 0] = -np.inf
         self.weight = expit(margin + bad - good)
         by_row = np.logaddexp(good, margin + bad) + log_expit(-margin)
-        prior = (
-            np.log(NODE_WEIGHTS / NODE_WEIGHTS.sum() * self.spread[:, None]) + (NODES**2 - self.nodes**2) / 2
-        )
-        joint = self.totals @ by_row + prior
+        widths = np.log(NODE_WEIGHTS / NODE_WEIGHTS.sum() * self.spread[:, None])
+        joint = self.totals @ by_row + (widths + (NODES**2 - self.nodes**2) / 2)
         marginal = np.asarray(logsumexp(joint, axis=1, keepdims=True))
         self.posterior = np.exp(joint - marginal)
         return marginal.sum() - self.penalty @ parameters**2 / 2
@@ -74,24 +68,19 @@ class Likelihood:
 
     def information(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The score, the information in the augmented data, and how much of that is really missing."""
-        good, bad = (
-            asked * (self.unrated - skip)[:, None] for asked, skip in zip(self.asked, self.skips, strict=True)
-        )
+        surprises = [(self.unrated - skip)[:, None] for skip in self.skips]
+        good, bad = (asked * surprise for asked, surprise in zip(self.asked, surprises, strict=True))
         data, missing, scores = np.zeros((self.width + 1,) * 2), np.zeros((len(parameters),) * 2), []
-        for share, node, p, weight in zip(
-            self.posterior.T, self.nodes.T, self.p.T, self.weight.T, strict=True
-        ):
+        by_node = zip(self.posterior.T, self.nodes.T, self.p.T, self.weight.T, strict=True)
+        for share, node, p, weight in by_node:
             x, share = np.column_stack([self.x, node[self.driver]]), share[self.driver]
             either = np.hstack([x, bad - good])
             data += (x.T * (share * p * (1 - p))) @ x
             missing += (either.T * (share * weight * (1 - weight))) @ either
-            scores.append(
-                self.totals @ np.hstack([x * (weight - p)[:, None], good + weight[:, None] * (bad - good)])
-            )
+            by_row = np.hstack([x * (weight - p)[:, None], good + weight[:, None] * (bad - good)])
+            scores.append(self.totals @ by_row)
         by_driver = np.einsum("jk,kjp->jp", self.posterior, scores)
-        apart = ((np.array(scores) - by_driver) * self.posterior.T[:, :, None] ** 0.5).reshape(
-            -1, len(parameters)
-        )
+        apart = np.concatenate((np.array(scores) - by_driver) * self.posterior.T[:, :, None] ** 0.5)
         negative = self.negative()
         copies = zip(self.asked, self.skips, (1 - negative, negative), strict=True)
         skipping = sum((asked.T * (weight * skip * (1 - skip))) @ asked for asked, skip, weight in copies)
@@ -102,9 +91,8 @@ class Likelihood:
         """How much more the drivers' counts of unrated trips vary than the two models expect."""
         p = (self.posterior[self.driver] * self.p).sum(1)
         skip = self.skips[0] + p * (self.skips[1] - self.skips[0])
-        return float(
-            np.mean((self.totals @ (self.unrated - skip)) ** 2 / (self.totals @ (skip * (1 - skip))))
-        )
+        excess, variance = self.totals @ (self.unrated - skip), self.totals @ (skip * (1 - skip))
+        return float(np.mean(excess**2 / variance))
 
 
 @finite()

@@ -30,12 +30,9 @@ class Weighted:
 def default_nonresponse(formula: Formula) -> Formula:
     """The data model's terms, with straight lines and harmonics for its splines."""
     shapes = {"spline": "", "cyclic": "trig"}
-    terms = [
-        tuple(replace(one, shape=shapes.get(one.shape, one.shape)) for one in term) for term in formula.terms
-    ]
-    return Formula(
-        formula.response, tuple(term for term in dict.fromkeys(terms) if term[0].shape != "offset")
-    )
+    kept = [term for term in formula.terms if term[0].shape != "offset"]
+    terms = [tuple(replace(one, shape=shapes.get(one.shape, one.shape)) for one in term) for term in kept]
+    return Formula(formula.response, tuple(dict.fromkeys(terms)))
 
 
 def fit_weighted(
@@ -61,9 +58,8 @@ def fit_weighted(
     beta, (sd,), alpha, (effect,) = np.split(found, [width, width + 1, -1])
 
     sds = np.append(start.sds[:-1], max(abs(sd), SD_LIMITS[0]))
-    solution = Solution(
-        Binomial(likelihood.negative()), np.append(beta, sd * likelihood.modes()[:drivers]), sds
-    )
+    coefficients = np.append(beta, sd * likelihood.modes()[:drivers])
+    solution = Solution(Binomial(likelihood.negative()), coefficients, sds)
     data = design.fit(solution, covariance[:width, :width])
     data.model.groups[0].precisions = ((sds[-1] * likelihood.spread[:drivers]) ** -2).tolist()
     skips = asking.fit(replace(skipping, coefficients=alpha), covariance[width + 1 : -1, width + 1 : -1])

@@ -68,49 +68,31 @@ def evaluate(
 
     def performance(name: str, scores: Iterable[np.ndarray], cpu_s: float) -> Performance:
         log_odds = auditor.by_trip(scores)
-        false_rate, true_rate, _ = roc_curve(
-            [*genuine.values()], [log_odds.get(trip, 0.0) for trip in genuine]
-        )
+        marked = [log_odds.get(trip, 0.0) for trip in genuine]
+        false_rate, true_rate, _ = roc_curve([*genuine.values()], marked)
         return Performance(name, float(auc(false_rate, true_rate)), cpu_s / len(fleet), false_rate, true_rate)
 
     def cost(verdicts: list[Verdict], *names: str) -> float:
         return sum(verdict.cpu_s[name] for verdict in verdicts for name in names)
 
-    members = [
-        performance(name, (v.members[name] for v in alone), cost(alone, name)) for name in MEMBER_NAMES
-    ]
+    members = [performance(one, (v.members[one] for v in alone), cost(alone, one)) for one in MEMBER_NAMES]
     spent_s = cost(first, *settings.members)
     stages = [performance("blend", (v.blend for v in first), spent_s)]
-    spent_s += cost(first, "routes") if settings.routes else 0
     if settings.routes:
+        spent_s += cost(first, "routes")
         stages.append(performance("+ routes", (v.log_odds for v in first), spent_s))
     if settings.purify:
-        stages.append(
-            performance("+ purifying", (v.log_odds for v in final), spent_s + cost(final, *settings.members))
-        )
+        spent_s += cost(final, *settings.members)
+        stages.append(performance("+ purifying", (v.log_odds for v in final), spent_s))
 
     gain = np.sum([verdict.importance for verdict in alone if verdict.importance is not None], axis=0)
-    shares = Counter(dict(zip(FEATURES, (gain / (gain.sum() or 1)).tolist(), strict=True)))
-    counts = Counter(genuine.values())
-    driver_id = auditor.folders[0][0].driver_id
-    return Evaluation(
-        len(fleet),
-        counts[True],
-        counts[False],
-        members,
-        stages,
-        dict(shares.most_common()),
-        driver_id,
-        routes,
-    )
+    importance = {FEATURES[i]: float(gain[i] / (gain.sum() or 1)) for i in np.argsort(-gain, stable=True)}
+    counts, driver_id = Counter(genuine.values()), auditor.folders[0][0].driver_id
+    return Evaluation(len(fleet), counts[True], counts[False], members, stages, importance, driver_id, routes)
 
 
 def _routes(folder: list[Trip], others: list[bytes], verdict: Verdict, store: Store) -> list[Route]:
     trips = store.read([trip.key for trip in folder])
     groups = route_groups(trips, store.read(others))[-1]
-    return [
-        Route(trip.trip_id, path, aligned(path), int(group), float(expit(log_odds)))
-        for trip, path, group, log_odds in zip(
-            folder, map(path_in, trips), groups, verdict.log_odds, strict=True
-        )
-    ]
+    each = zip(folder, map(path_in, trips), groups.tolist(), expit(verdict.log_odds).tolist(), strict=True)
+    return [Route(trip.trip_id, path, aligned(path), group, p_driver) for trip, path, group, p_driver in each]

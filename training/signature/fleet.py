@@ -31,9 +31,8 @@ Fleet = Mapping[str, Sequence[Trip]]
 
 def in_parallel(function: Callable[..., Any], calls: Iterable[tuple], jobs: int) -> Iterator[Any]:
     """Results in order, from `jobs` processes (-1: one a core) that use one thread each."""
-    return iter(
-        Parallel(jobs, return_as="generator", max_nbytes=None)(delayed(function)(*call) for call in calls)
-    )
+    parallel = Parallel(jobs, return_as="generator", max_nbytes=None)
+    return iter(parallel(delayed(function)(*call) for call in calls))
 
 
 def enrol(
@@ -42,9 +41,8 @@ def enrol(
     """Put the features of each track in the store. `extract` returns none for a track that it cannot use."""
     tracks, fleet = (named for named in tracks if named.driver_id), {}
     batches = iter(lambda: list(islice(tracks, 200)), [])
-    for trip in chain.from_iterable(
-        in_parallel(_enrol, ((batch, extract, store) for batch in batches), jobs)
-    ):
+    enrolled = in_parallel(_enrol, ((batch, extract, store) for batch in batches), jobs)
+    for trip in chain.from_iterable(enrolled):
         fleet.setdefault(trip.driver_id, []).append(trip)
     return fleet
 

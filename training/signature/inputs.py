@@ -28,9 +28,8 @@ def axa_tracks(paths: list[Path]) -> Iterator[NamedTrack]:
     """A file of no bytes, which `replay` refuses, is a trip of no fixes."""
     files = [file for path in paths for file in axa.find(walk(path)) if isinstance(file, Path)]
     empty = {file for file in files if not file.stat().st_size}
-    for driver, trip, x, y in axa.axa_trips(
-        [file for file in files if file not in empty] if empty else paths
-    ):
+    readable = [file for file in files if file not in empty] if empty else paths
+    for driver, trip, x, y in axa.axa_trips(readable):
         fixed = np.flatnonzero(np.isfinite(x + y))
         yield NamedTrack(driver, f"{driver}_{trip}", Track(fixed.astype(float), x[fixed], y[fixed]))
     for file in sorted(empty):

@@ -76,13 +76,12 @@ class Member(NamedTuple):
 
 
 _text_classifier = partial(LogisticRegression, C=10)
+_lasso = partial(LogisticRegression, C=0.1, l1_ratio=1, solver="liblinear", random_state=0)
 
 MEMBERS = {
     "svm": Member(_rbf, partial(SVC, kernel="precomputed")),
     "lightgbm": Member(vectors, lightgbm),
-    "lasso": Member(
-        _ranks, partial(LogisticRegression, C=0.1, l1_ratio=1, solver="liblinear", random_state=0)
-    ),
+    "lasso": Member(_ranks, _lasso),
     "movement": Member(partial(_tf_idf, "movement", 5), _text_classifier),
     "seconds": Member(partial(_tf_idf, "seconds", 2), _text_classifier),
     "segments": Member(partial(_tf_idf, "segments", 4), _text_classifier),

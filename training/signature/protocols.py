@@ -43,10 +43,8 @@ def local(fleet: Fleet, seed: int) -> Trial:
     for driver_id in sorted(fleet):
         trips = rng.sample(sorted(fleet[driver_id]), len(fleet[driver_id]))
         count = -(-len(trips) // 10)
-        held_out[driver_id], folders[driver_id] = (
-            [t._replace(held_out=True) for t in trips[:count]],
-            trips[count:],
-        )
+        held_out[driver_id] = [trip._replace(held_out=True) for trip in trips[:count]]
+        folders[driver_id] = trips[count:]
     everyone = [trip for trips in held_out.values() for trip in trips]
     for driver_id, own in held_out.items():
         drawn = rng.sample(everyone, min(2 * len(own), len(everyone)))

@@ -46,9 +46,8 @@ class Store:
     def remember(self, keys: Sequence[bytes], compute: Callable[[int], Arrays]) -> list[Arrays]:
         """The arrays of each key, calling `compute` with the position of each that is not stored yet."""
         with self._database() as database:
-            rows = [
-                database.execute("SELECT artifact FROM arrays WHERE key = ?", [k]).fetchone() for k in keys
-            ]
+            query = "SELECT artifact FROM arrays WHERE key = ?"
+            rows = [database.execute(query, [key]).fetchone() for key in keys]
             found = [Artifact.from_bytes(row[0]).arrays if row else None for row in rows]
         new = {i: compute(i) for i, arrays in enumerate(found) if arrays is None}
         if new:

@@ -25,6 +25,13 @@ TICK_S = 10
 RATIO = 4
 FOLDS = 4
 FITTED_LOOKS = 4  # of a trip's, which are much alike
+BOOSTING = {
+    "n_estimators": 160,
+    "num_leaves": 12,
+    "colsample_bytree": 0.08,
+    "extra_trees": True,
+    "reg_lambda": 5,
+}
 
 
 def train_signatures(
@@ -82,10 +89,8 @@ def _train(own_trips: list[Trip], others: list[Trip], false_alarm_rate: float, s
 
     def fit(fitted: np.ndarray) -> Trees:
         weights = balanced(own[fitted], np.ones(fitted.sum())) / FITTED_LOOKS
-        model = lightgbm(
-            n_estimators=160, num_leaves=12, colsample_bytree=0.08, extra_trees=True, reg_lambda=5
-        )
-        return Trees.from_lightgbm(model.fit(rows[fitted], own[fitted], sample_weight=weights).booster_)
+        model = lightgbm(**BOOSTING).fit(rows[fitted], own[fitted], sample_weight=weights)
+        return Trees.from_lightgbm(model.booster_)
 
     with threadpool_limits(1):
         margins = np.zeros(len(rows))
