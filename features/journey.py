@@ -21,7 +21,7 @@ DOUBTFUL_ACCURACY_M = 30.0
 
 @part
 def find_trip(state: Record, fix: Record, timing: Record, trace: Trace) -> None:
-    """Open a trip that is named or has left its parking place. It dates from the last standstill there."""
+    """Open a trip that is named or has left its parking place. It dates from when it set off there."""
     trip = state.totals
     if trip.open:
         if fix.driver and not trip.driver:
