@@ -73,9 +73,10 @@ class Board:
         """Those that have not been merged into another."""
         return [log for log in self.logs.values() if not (log.trip and log.trip.merged_into)]
 
-    def vehicles(self) -> list[TripLog]:
-        """The latest trip of each."""
-        latest = sorted(self.trips(), key=lambda log: (bool(log.trip_id), log.ts_ms))
+    def vehicles(self, placed: bool = False) -> list[TripLog]:
+        """The latest trip of each or, if `placed`, the latest that has a position yet."""
+        logs = (log for log in self.trips() if log.place or not placed)
+        latest = sorted(logs, key=lambda log: (bool(log.trip_id), log.ts_ms))
         return list({log.vehicle_id: log for log in latest}.values())
 
     def _log(self, result: Result) -> TripLog:

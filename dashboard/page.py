@@ -88,9 +88,10 @@ class FleetPage:
         self._clock.text = clock(board.now_ms, "%Y-%m-%d %H:%M:%S UTC") if board.now_ms else ""
         self._figures.show(fleet_view.figures(source, vehicles))
 
-        planes = {log.plane for log in vehicles if log.place}
+        placed = board.vehicles(placed=True)
+        planes = {log.plane for log in placed}
         self._plane.visible = len(planes) > 1
-        self._map.show(fleet_view.scene(vehicles, planes.pop() if len(planes) == 1 else self._plane.value))
+        self._map.show(fleet_view.scene(placed, planes.pop() if len(planes) == 1 else self._plane.value))
         waiting = (episode for episode in board.drowsy if episode.awaits_review)
         self._feed.show(fleet_view.alerts(waiting if self._to_review.value else board.alerts))
         self._drivers.show(fleet_view.drivers(board, self._safest_first.value))

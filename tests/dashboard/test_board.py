@@ -86,6 +86,11 @@ def test_what_is_not_known_is_not_drawn():
     assert fleet_view.scene([log], plane=False)["dots"] == []
 
 
+def test_a_vehicle_stays_on_the_map_until_its_next_trip_has_a_position():
+    board = board_of(scores=[score(final=True)], alertness=[alertness(second=100, trip="t2")])
+    assert [log.trip_id for log in (*board.vehicles(), *board.vehicles(placed=True))] == ["t2", "t1"]
+
+
 def test_costs_per_metre_are_not_rounded_away():
     assert charts.pairs([1.23456, 2], [2.34567e-6, np.nan]) == [[1.2346, 2.346e-6], [2, None]]
 
