@@ -33,6 +33,10 @@ def simulate(
 
     if bool(out) == bool(broker) or (broker and layout != "jsonl"):
         raise RoadpulseError("give either --out DIR or, with no --layout, --broker HOST:PORT")
+    fleet = {"--minutes": minutes != 30, "--channels": channels != 8, "--day": day, "--packed": packed}
+    unused = {"jsonl": {"--trips": trips}, "axa": fleet, "ford": fleet | {"--vehicles": vehicles != 20}}
+    if given := [name for name, changed in unused[layout].items() if changed]:
+        raise RoadpulseError(f"{given[0]} does not go with --layout {layout}")
     scenario: dict[str, Any] = {"seed": seed, "day": day, "channels": channels, "packed": packed}
     if out is None:
         pace = parse_speed(speed)

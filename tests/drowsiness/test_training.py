@@ -9,13 +9,14 @@ from typer.testing import CliRunner
 from roadpulse.cli.main import app
 from roadpulse.models.drowsiness import Drowsiness
 from roadpulse.models.service import Models
-from roadpulse.replay.simulator import Fleet, write_ford
+from roadpulse.replay.options import ReadOptions
+from roadpulse.replay.simulator import Fleet, write_ford, write_jsonl
 from roadpulse.stream.learning.recent import auc
 from roadpulse.stream.local import LocalHost
 from roadpulse.telemetry.errors import RoadpulseError
 from roadpulse.telemetry.settings import Settings
 from roadpulse.training.drowsiness import ford
-from roadpulse.training.drowsiness.drives import Drive, folds, sample
+from roadpulse.training.drowsiness.drives import Drive, folds, read_drives, sample
 from roadpulse.training.drowsiness.evaluate import evaluate, splits, summarise
 from roadpulse.training.drowsiness.scoring import scored
 from roadpulse.training.drowsiness.selection import SELECTORS, feature_set, rank, time_change
@@ -178,3 +179,11 @@ def test_ford_s_real_solution_is_read(datasets):
     solution = datasets / "ford" / "Solution.csv"
     always_alert = pl.read_csv(solution).select("TrialID", "ObsNum", Prediction=1.0)
     assert ford.score(always_alert, solution) == pytest.approx({"auc": 0.5, "error": 0.25}, abs=0.01)
+
+
+def test_a_channel_is_left_out_of_json_messages_too(tmp_path):
+    write_jsonl(Fleet(vehicles=1, minutes=3), tmp_path)
+    options = (ReadOptions(), ReadOptions(leave_out=["Eye_Closure"]))
+    whole, less = (sample(read_drives([tmp_path], Settings(), one), 50, False) for one in options)
+    assert less.names == tuple(name for name in whole.names if not name.startswith("eye_closure:"))
+    assert np.array_equal(less.values, whole.only(less.names).values, equal_nan=True)

@@ -12,7 +12,8 @@ from roadpulse.cli.main import app
 from roadpulse.features.track import Track
 from roadpulse.models.artifact import Artifact
 from roadpulse.models.folder import ModelFolder
-from roadpulse.models.signature import Signature, probability
+from roadpulse.models.signature import Signature
+from roadpulse.models.trees import probability
 from roadpulse.replay.simulator.layouts import write_axa
 from roadpulse.telemetry.errors import ArtifactError, RoadpulseError
 from roadpulse.training.signature.identify import identify
@@ -93,7 +94,7 @@ def test_too_few_trips_mean_no_alerts_or_no_signature_and_the_rest_are_trained(f
     assert trained["signature/1"].threshold(600) == 0 < trained["signature/2"].threshold(600)
     assert "driver '1' raises no alerts: needs 19 trips, has 5" in caplog.text
     assert "driver '3' skipped" in caplog.text
-    with pytest.raises(RoadpulseError, match="two are needed"):
+    with pytest.raises(RoadpulseError, match="two named drivers"):
         list(train_signatures(filed[:30]))
 
 

@@ -13,8 +13,8 @@ from ...features.track import NamedTrack, Track
 from ...features.trip.motion import motion_of
 from ...features.trip.vector import FEATURES, trip_vector
 from ...models.artifact import Artifact
-from ...models.signature import FIRST_LOOK_S, LOOK_GROWTH, PREFIX, calibration_terms, probability
-from ...models.trees import Trees
+from ...models.signature import FIRST_LOOK_S, LOOK_GROWTH, PREFIX, calibration_terms
+from ...models.trees import Trees, probability
 from ...telemetry.errors import RoadpulseError
 from .fleet import MAX_TRIPS, MIN_TRIPS, Negatives, Trip, can_fit, enrol, in_parallel, log, usable
 from .members import balanced, lightgbm
@@ -50,9 +50,7 @@ def train_signatures(
     with open_store(cache) as store:
         fleet = {driver: usable(own)[-MAX_TRIPS:] for driver, own in enrol(trips, looks, store, jobs).items()}
         if len(fleet) < 2:
-            raise RoadpulseError(
-                f"a signature tells drivers apart: two are needed, and there are {len(fleet)}"
-            )
+            raise RoadpulseError(f"signatures need GPS trips of two named drivers, and found {len(fleet)}")
         negatives = Negatives(fleet)
         samples = ((driver, own, negatives.sample(driver, RATIO * len(own))) for driver, own in fleet.items())
         fits = [(own, others) for driver, own, others in samples if can_fit(driver, own, others, "skipped")]
