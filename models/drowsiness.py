@@ -76,10 +76,6 @@ def places(names: Names, wanted: Names) -> np.ndarray:
     return np.array([known.get(name, -1) for name in wanted], np.int64)
 
 
-def probability(margins: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(margins / 2)
-
-
 @numba.njit(cache=True)
 def _gather_and_weigh(
     rows: np.ndarray, places: np.ndarray, centres: np.ndarray, scales: np.ndarray, weights: np.ndarray

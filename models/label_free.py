@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .drowsiness import Drowsiness, Linear, Names, Params, probability, to_artifact
+from .drowsiness import Drowsiness, Linear, Names, Params, to_artifact
+from .trees import probability
 
 # A sign's usual value, the rise in it that counts as one unit, and its weight in log-odds a unit.
 SIGNS = {

@@ -10,7 +10,7 @@ from ..features.trip.motion import motion_of
 from ..features.trip.vector import FEATURES, trip_vector
 from ..telemetry.errors import ArtifactError
 from .artifact import Artifact
-from .trees import Trees
+from .trees import Trees, probability
 
 PREFIX = "signature/"
 
@@ -54,7 +54,3 @@ def calibration_terms(margins: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """Platt's slope and intercept, each moving with the trip's age between one minute and twenty."""
     age = np.log(np.minimum(np.maximum(vectors[:, _SECONDS], 60), 1200) / 300)
     return np.array([margins, margins * age, age, np.ones(len(age))])
-
-
-def probability(log_odds: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(log_odds / 2)

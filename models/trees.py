@@ -40,14 +40,14 @@ class Trees(NamedTuple):
         columns = [roots, *zip(*nodes, strict=True)]
         return cls(*(np.array(column, dtype) for column, dtype in zip(columns, _DTYPES, strict=True)))
 
-    def to_arrays(self, prefix: str = "trees") -> dict[str, np.ndarray]:
-        return {f"{prefix}.{name}": array for name, array in self._asdict().items()}
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {f"trees.{name}": array for name, array in self._asdict().items()}
 
     @classmethod
-    def from_artifact(cls, artifact: Artifact, n_features: int, prefix: str = "trees") -> Self:
+    def from_artifact(cls, artifact: Artifact, n_features: int) -> Self:
         """Read trees back, checking that every walk ends at a leaf within bounds."""
         fields = zip(cls._fields, _DTYPES, strict=True)
-        trees = cls(*(artifact.array(f"{prefix}.{name}", dtype, None) for name, dtype in fields))
+        trees = cls(*(artifact.array(f"trees.{name}", dtype, None) for name, dtype in fields))
         n = len(trees.feature)
         splits = np.flatnonzero(trees.feature >= 0)
         if not (
@@ -65,6 +65,10 @@ class Trees(NamedTuple):
 
 
 _DTYPES = (np.int32, np.int32, np.float64, np.int32, np.bool_)
+
+
+def probability(log_odds: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)
 
 
 @numba.njit(cache=True)

@@ -7,7 +7,8 @@ import msgspec
 import numpy as np
 
 from ...features.sensors import feature_names
-from ...models.drowsiness import Drowsiness, Names, places, probability
+from ...models.drowsiness import Drowsiness, Names, places
+from ...models.trees import probability
 from ...telemetry.results import SensorExample
 from ..state import Shelf
 

@@ -4,9 +4,10 @@ import pytest
 from driving import T0, batch
 
 from roadpulse.features.sensors import feature_names
-from roadpulse.models.drowsiness import NAME, Drowsiness, probability
+from roadpulse.models.drowsiness import NAME, Drowsiness
 from roadpulse.models.folder import ModelFolder
 from roadpulse.models.service import Models
+from roadpulse.models.trees import probability
 from roadpulse.replay.simulator import Fleet
 from roadpulse.stream.learning.drowsiness import DrowsinessLearner
 from roadpulse.stream.learning.learner import Learner

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ...models.drowsiness import probability
+from ...models.trees import probability
 
 Scorer = Callable[[np.ndarray], np.ndarray]
 

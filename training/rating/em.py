@@ -96,10 +96,10 @@ class Likelihood:
 
 
 @finite()
-def maximize(likelihood: Likelihood, at: np.ndarray, iterations: int) -> tuple[np.ndarray, np.ndarray, int]:
-    """The estimates, their covariance, and the iterations taken."""
+def maximize(likelihood: Likelihood, at: np.ndarray, iterations: int) -> tuple[np.ndarray, np.ndarray]:
+    """The estimates and their covariance."""
     likelihood.expect(at)
-    for iteration in range(iterations):
+    for _ in range(iterations):
         likelihood.adapt()
         before = likelihood.expect(at)
         score, complete, missing = likelihood.information(at)
@@ -108,7 +108,7 @@ def maximize(likelihood: Likelihood, at: np.ndarray, iterations: int) -> tuple[n
                 continue
             step = np.linalg.solve(information, score)
             if acceleration == 1 and step @ score < 1e-5 and abs(step[-1]) < 0.01:
-                return at, np.linalg.inv(information), iteration
+                return at, np.linalg.inv(information)
             step /= max(1, np.abs(step).max())
             if likelihood.expect(at + step) >= before or acceleration == 0:
                 at = at + step

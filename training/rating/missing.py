@@ -24,7 +24,6 @@ class Weighted:
     data: Fit
     nonresponse: Fit
     rated_only: Fit
-    iterations: int
 
 
 def default_nonresponse(formula: Formula) -> Formula:
@@ -54,7 +53,7 @@ def fit_weighted(
     likelihood = em.Likelihood(design, asking.matrix.dense, ratings.y, start)
     width, drivers = likelihood.width, design.matrix.sizes[0]
     first = np.concatenate([start.coefficients[:width], start.sds[-1:], skipping.coefficients, [0]])
-    found, covariance, taken = em.maximize(likelihood, first, iterations)
+    found, covariance = em.maximize(likelihood, first, iterations)
     beta, (sd,), alpha, (effect,) = np.split(found, [width, width + 1, -1])
 
     sds = np.append(start.sds[:-1], max(abs(sd), SD_LIMITS[0]))
@@ -74,4 +73,4 @@ def fit_weighted(
         )
     if error > MAX_STANDARD_ERROR:
         data.notes.append(f"the trips say little of why ratings are missing: standard error {error:.1f}")
-    return Weighted(data, skips, replace(design.fit(start), rows=int((~unrated).sum())), taken)
+    return Weighted(data, skips, replace(design.fit(start), rows=int((~unrated).sum())))

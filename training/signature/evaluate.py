@@ -9,7 +9,6 @@ from scipy.special import expit
 from sklearn.metrics import auc, roc_curve
 
 from ...features.track import NamedTrack
-from ...features.trip.path import aligned
 from ...features.trip.vector import FEATURES
 from ...telemetry.errors import RoadpulseError
 from .audit import Auditor
@@ -35,7 +34,6 @@ class Performance:
 class Route:
     trip_id: str
     raw_m: np.ndarray  # x + iy
-    aligned_m: np.ndarray
     group: int  # shared by trips that match
     p_driver: float
 
@@ -95,4 +93,4 @@ def _routes(folder: list[Trip], others: list[bytes], verdict: Verdict, store: St
     trips = store.read([trip.key for trip in folder])
     groups = route_groups(trips, store.read(others))[-1]
     each = zip(folder, map(path_in, trips), groups.tolist(), expit(verdict.log_odds).tolist(), strict=True)
-    return [Route(trip.trip_id, path, aligned(path), group, p_driver) for trip, path, group, p_driver in each]
+    return [Route(trip.trip_id, path, group, p_driver) for trip, path, group, p_driver in each]
