@@ -17,7 +17,7 @@ FIX = record(
 )  # fmt: skip
 # `anchor` is the last fix believed, and `suspect` the last of `agreeing` fixes that are far from it.
 # `leap` waits for another fix to bear out its time. The clock is `lone` while it rests on a single fix,
-# and has had no gap since `unbroken_ms`.
+# and has had no gap for `unbroken_ms`.
 GATE = record(
     anchor=FIX, suspect=FIX, leap=FIX, clock_ms="i8", unbroken_ms="i8", run="i8",
     agreeing="i4", anchored="?", leaping="?", lone="?",

@@ -98,7 +98,7 @@ def _is_next(state: Record, fix: Record, timing: Record, trace: Trace) -> bool:
         state.totals.open, gate.anchor.row = False, gps.HELD_ROW
         gps_trace.note(state, gate.anchor, gps.REJECTED, verdicts.TIME_LEAP, trace)
     elif verdict == verdicts.LATE:
-        if fix.ts_ms < gate.unbroken_ms:
+        if gate.clock_ms - fix.ts_ms > gate.unbroken_ms:
             gps_trace.note(state, fix, gps.SET_ASIDE, verdict, trace)
         return False
     elif verdict == verdicts.HELD:
@@ -132,9 +132,9 @@ def _take(state: Record, fix: Record, rules: Records, timing: Record, trace: Tra
     ending = journey.lapse(state, fix, place, timing)
     if ending:
         journey.close(state, ending, trace)
-    if fix.ts_ms - gate.clock_ms >= verdicts.GAP_MS:
-        gate.unbroken_ms = fix.ts_ms
     if fix.ts_ms > gate.clock_ms:
+        ahead_ms = fix.ts_ms - gate.clock_ms
+        gate.unbroken_ms = gate.unbroken_ms + ahead_ms if ahead_ms < verdicts.GAP_MS else 0
         gate.lone, gate.clock_ms, state.news_ms = gate.clock_ms == 0, fix.ts_ms, timing.host_ms
 
     if place <= verdicts.MOVED:

@@ -111,6 +111,17 @@ def test_a_trip_that_a_dead_network_cut_in_two_is_joined_again(ids):
     assert not reviser.due(engine)
 
 
+def test_a_vehicle_that_gave_its_slot_back_is_still_revised():
+    engine, fixes = new_engine(), drive(SPEEDS, TURNS)
+    results = engine.process(batch("gps", fixes[:60] + fixes[180:]))
+    for _ in range(3):
+        results.extend(engine.elapse(DAY_MS, 15 * MINUTE_MS))
+    assert not engine.fleet.slots
+    engine.process(batch("gps", fixes[60:180]))
+    (job,) = reviser.due(engine, settle_ms=0)
+    assert essence(reviser.revise(engine, job, results.tracks).trips) == essence(run(fixes).trips)
+
+
 def test_a_fix_beyond_the_horizon_is_rejected():
     results = play(drive(CRUISE) + drive([], start_ms=T0 - 8 * DAY_MS))
     assert [reject.reason for reject in results.rejects] == ["late"] and len(results.trips) == 1
