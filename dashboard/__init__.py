@@ -9,5 +9,5 @@ from ..telemetry.errors import RoadpulseError
 def ui_library() -> Path:
     """The folder of NiceGUI, whose wheel holds all the JavaScript that is not ours."""
     if not (spec := find_spec("nicegui")) or not spec.origin:
-        raise RoadpulseError("the page and the reports need an extra: pip install 'roadpulse[dashboard]'")
+        raise RoadpulseError("the page and reports need an extra: pip install '.[dashboard]' in a checkout")
     return Path(spec.origin).parent

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import msgspec
 
 from ..stream.edge.host import Message
-from ..telemetry.messages import Gps
+from ..telemetry.messages import Gps, millis
 from .nmea import NmeaConverter
 
 log = logging.getLogger(__name__)
@@ -76,8 +76,7 @@ class LiveInput:
             line = line[:-1] + b"," + msgspec.json.encode(lacking)[1:]
         is_feedback = seen.kind in ("drowsiness", "rating", "weather")
         topic = "sensors" if seen.channels else "feedback" if is_feedback else "gps"
-        ts_ms = seen.ts_ms if type(seen.ts_ms) is int and 0 <= seen.ts_ms <= 2**62 else 0
-        return Message(topic, seen.vehicle_id or self._vehicle_id, ts_ms, line)
+        return Message(topic, seen.vehicle_id or self._vehicle_id, millis(seen.ts_ms) or 0, line)
 
     def _reported(self, line: bytes) -> Gps | None:
         """gpsd may report an instant again for each sentence about it. Its `eph` is about two deviations."""

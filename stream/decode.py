@@ -14,7 +14,7 @@ import numpy as np
 from ..features.cleaning import FIX
 from ..features.kernel import kernel
 from ..telemetry.errors import MessageError
-from ..telemetry.messages import MAX_MESSAGE_BYTES, Gps
+from ..telemetry.messages import MAX_MESSAGE_BYTES, Gps, decoder
 from ..telemetry.results import Reject
 from ..telemetry.units import DAY_MS
 from .batch import Batch
@@ -23,7 +23,7 @@ EARLIEST_MS = 10**11  # 1973: anything less is seconds, or time since boot
 ROLLOVER_MS = 1024 * 7 * DAY_MS  # GPS counts weeks in ten bits
 PIECE = 256  # messages decoded at a time, so that their objects come and go within the processor's cache
 
-_decode_gps = msgspec.json.Decoder(Gps).decode
+_decode_gps = decoder(Gps)
 _encode_lines = msgspec.json.Encoder().encode_lines
 _GPS_NUMBERS = (
     "ts_ms", "lat", "lon", "x_m", "y_m", "speed_mps", "heading_deg", "accuracy_m", "ignition", "trip_end",

@@ -12,13 +12,13 @@ import numpy as np
 from ..features.sensors import MESSAGE
 from ..telemetry import frames
 from ..telemetry.errors import MessageError
-from ..telemetry.messages import MAX_CHANNELS, MAX_FRAME_MS, MAX_FRAME_SAMPLES, Sensors
+from ..telemetry.messages import MAX_CHANNELS, MAX_FRAME_MS, MAX_FRAME_SAMPLES, Sensors, decoder
 from ..telemetry.results import Reject
 from .batch import Batch
 from .decode import Decode, Decoded, SlotsOf, Table, cells_of, floats
 from .fleet import Fleet
 
-_decode_json = msgspec.json.Decoder(Sensors).decode
+_decode_json = decoder(Sensors)
 _BLANK = Sensors("", 0, ((), b""))  # type: ignore[arg-type]
 
 # The messages, their `MESSAGE` records, and the samples that those point into.
@@ -96,7 +96,7 @@ def _sample_decoder(known: tuple[str, ...]) -> Decode:
     values = msgspec.defstruct("Values", fields, rename=names, forbid_unknown_fields=True, gc=False)
     own = {"channels": values, "period_ms": None}
     fields = [(f.name, own.get(f.name, f.type), f.default) for f in msgspec.structs.fields(Sensors)]
-    return msgspec.json.Decoder(msgspec.defstruct("Sample", fields, gc=False)).decode
+    return decoder(msgspec.defstruct("Sample", fields, gc=False))
 
 
 def _decode(value: bytes) -> Any:

@@ -1,8 +1,9 @@
 """What fleets send: the values of the `gps`, `sensors` and `feedback` topics. Unknown fields are ignored."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, ValidationError, convert, json
 
 MAX_MESSAGE_BYTES = 256 * 1024
 MAX_CHANNELS = 128
@@ -78,3 +79,16 @@ class WeatherFeedback(Struct, tag_field="kind", tag="weather", omit_defaults=Tru
 
 
 Feedback = DrowsinessFeedback | RatingFeedback | WeatherFeedback
+
+
+def decoder(kind: Any) -> Callable[[bytes], Any]:
+    """It takes numbers as spreadsheets and trackers write them too: `5.0`, `"5"`, and 1 for true."""
+    return json.Decoder(kind, strict=False).decode
+
+
+def millis(value: Any) -> int | None:
+    """A time as `decoder` reads it, or None for one that it would refuse."""
+    try:
+        return value if type(value) is int and 0 <= value <= 2**62 else convert(value, Millis, strict=False)
+    except ValidationError:
+        return None

@@ -22,6 +22,8 @@ SAMPLE = {"vehicle_id": "car", "ts_ms": T0 + 550}
         (FIX | {"lat": 91, "lon": 0}, "malformed"),
         (FIX | {"speed_mps": -3}, "malformed"),
         (FIX | {"note": "x" * 300_000}, "oversized"),
+        (FIX | {"x_m": "nan"}, "malformed"),
+        (FIX | {"ts_ms": T0 + 0.5}, "malformed"),
         (FIX | {"y_m": None}, "no_position"),
         (FIX | {"ts_ms": T0 // 1000}, "bad_time"),
         (FIX | {"ts_ms": 2**62}, "future_time"),
@@ -62,6 +64,17 @@ def test_any_name_makes_a_channel_and_known_channels_read_like_new_ones(names):
     engine = new_engine()
     engine.process(sensors=batch("sensors", messages[:1]))
     assert run(sensors=messages[1:], engine=engine).examples == run(sensors=messages).examples != []
+
+
+@pytest.mark.parametrize("written", [float, str])
+def test_numbers_count_however_they_are_written(written):
+    gps, sensors = drive([20] * 12, trip_id="t"), samples(np.arange(1200).reshape(600, 2), ["a", "b"])
+    loose_gps = [fix | {name: written(fix[name]) for name in ("ts_ms", "x_m")} for fix in gps]
+    loose_sensors = [
+        sample | {"ts_ms": written(sample["ts_ms"]), "channels": {"a": written(2 * i), "b": 2 * i + 1}}
+        for i, sample in enumerate(sensors)
+    ]
+    assert run(loose_gps, loose_sensors) == run(gps, sensors)
 
 
 def test_vehicles_past_the_limit_are_refused_by_name():

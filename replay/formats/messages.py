@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from ...telemetry.messages import millis
 from ...telemetry.units import SECOND_MS
 from ..files import File, bad_row, head, open_text
 from ..options import ReadOptions
@@ -88,24 +89,19 @@ def _route(path: File, row: int, line: bytes, options: ReadOptions) -> tuple[int
         if (mended := json_line(path, row, line.decode()).encode()) != line:
             return _route(path, row, mended, options)
         raise bad_row(path, row, f"not a gps, sensors or feedback message ({error})") from None
-    at_ms = message.ts_ms
+    at_ms = millis(message.ts_ms)
     if message.channels:
         rank = 1
     elif message.kind in ("drowsiness", "rating", "weather"):
         rank = 2
-        if type(message.to_ms) is int:
-            at_ms = message.to_ms + round(options.feedback_delay_s * SECOND_MS)
+        if (to_ms := millis(message.to_ms)) is not None:
+            at_ms = to_ms + round(options.feedback_delay_s * SECOND_MS)
     elif message.lat or message.lon or message.x_m or message.y_m:
         rank = 0
     elif message.kind is not None:
         rank = 2
-    elif at_ms is not None:
+    elif message.ts_ms is not None:
         rank = 0
     else:
         raise bad_row(path, row, "not a gps, sensors or feedback message: no position, channels or kind")
-    return (
-        rank,
-        str(message.vehicle_id),
-        line,
-        at_ms if type(at_ms) is int and 0 <= at_ms < _NEVER_MS else None,
-    )
+    return rank, str(message.vehicle_id), line, at_ms if at_ms is None or at_ms < _NEVER_MS else None

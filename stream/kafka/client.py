@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaConnectionError, KafkaError
 from aiokafka.partitioner import murmur2
 
 from ...telemetry.errors import RoadpulseError
@@ -70,14 +70,11 @@ async def connected(client: Client, settings: Settings) -> AsyncIterator[Client]
         await asyncio.wait_for(client.start(), CONNECT_S)
         yield client
     except (KafkaError, TimeoutError, ValueError) as error:
+        cause = "no answer" if isinstance(error, KafkaConnectionError | TimeoutError) else error
         hint = (
-            "is it running, and do `tls` and the SASL settings fit it?"
-            if not _is_bootstrapped(client)
-            else ""
+            "" if _is_bootstrapped(client) else "; is it running, and do `tls` and the SASL settings fit it?"
         )
-        raise RoadpulseError(
-            f"Kafka at {settings.broker}: {str(error) or 'no answer'}; {hint}".rstrip("; ")
-        ) from error
+        raise RoadpulseError(f"Kafka at {settings.broker}: {cause}{hint}") from error
     finally:
         await stop(client)
 

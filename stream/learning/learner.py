@@ -6,7 +6,7 @@ import msgspec
 
 from ...models.artifact import Artifact
 from ...models.service import Models
-from ...telemetry.messages import DrowsinessFeedback, Feedback, RatingFeedback
+from ...telemetry.messages import DrowsinessFeedback, Feedback, RatingFeedback, decoder
 from ...telemetry.results import Reject, SensorExample, TripExample
 from ..batch import Batch
 from ..decode import EARLIEST_MS, Decoded
@@ -16,7 +16,7 @@ from .labels import Labels
 from .profiles import FleetState, Profiles
 from .weather import WeatherDesk
 
-_decode_feedback = msgspec.json.Decoder(Feedback).decode
+_decode_feedback = decoder(Feedback)
 
 
 class _Core(msgspec.Struct):

@@ -34,7 +34,7 @@ def test_without_the_extra_the_demo_says_how_to_get_the_page(monkeypatch):
     monkeypatch.setattr(dashboard, "find_spec", lambda _: None)
     console = Console(record=True, markup=False, width=200)
     assert not run._serve(LocalSource("test"), 0, None, console)
-    assert "pip install 'roadpulse[dashboard]'" in console.export_text()
+    assert "pip install '.[dashboard]'" in console.export_text()
 
 
 def test_a_dispatchers_verdict_joins_the_simulated_messages():
