@@ -12,10 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from roadpulse.features.trip.vector import FEATURES
-from roadpulse.models import drowsiness, mixed
+from roadpulse.models import drowsiness
 from roadpulse.models.artifact import FORMAT, Artifact
 from roadpulse.models.folder import Pointer
 from roadpulse.models.service import Models, open_model
+from roadpulse.models.terms import Curve, Gap, Number, Term
 from roadpulse.models.trees import Trees
 from roadpulse.replay.live import LiveInput
 from roadpulse.stream import state
@@ -148,14 +149,8 @@ def test_a_changed_track_is_refused_or_assembled(data):
 
 def sound_artifacts():
     stump = [([0], "i4"), ([0, -1, -1], "i4"), ([0.5, -1, 1], "f8"), ([2, 0, 0], "i4"), ([1, 0, 0], "?")]
-    trees, number = (
-        Trees(*(np.array(*column) for column in stump)),
-        mixed.Number("distance_m", "log", (0, 9), 1),
-    )
-    terms = [
-        mixed.Term([number], [1]),
-        mixed.Term([mixed.Curve(number, [0, 1], [[0], [1]]), mixed.Gap("a")], [1]),
-    ]
+    trees, number = Trees(*(np.array(*column) for column in stump)), Number("distance_m", "log", (0, 9), 1)
+    terms = [Term([number], [1]), Term([Curve(number, [0, 1], [[0], [1]]), Gap("a")], [1])]
     group = {"columns": ["driver_id"], "levels": [["ana"]], "sd": 1, "effects": [0.1], "precisions": [2]}
     rating = {"link": "logit", "intercept": 0, "terms": msgspec.to_builtins(terms), "groups": [group]}
     return [
