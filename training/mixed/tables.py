@@ -28,7 +28,8 @@ def read_rows(path: Path, known: Iterable[str] = ()) -> pl.DataFrame:
 def millis(path: Path, table: pl.DataFrame, name: str, reading: ReadOptions) -> pl.Series:
     """A column of times as milliseconds since 1970, with null where it is empty."""
     require_columns([name], table.columns, path)
-    rows, reader = table[name].is_not_null().arg_true(), TimeReader(reading, name, "date" * ("date" in table))
+    rows = table[name].is_not_null().arg_true()
+    reader = TimeReader(reading, name, "date" if "date" in table else None)
     times = reader.read(Batch(path, table[rows], rows + 1, 1.0, row_word="data row"))
     if reader.relative:
         raise RoadpulseError(f"{path}: {name} {table[name][rows[0]]} is no time since 1970")
