@@ -11,6 +11,7 @@ import polars as pl
 
 from ..telemetry.frames import pack_frame
 from ..telemetry.units import SECOND_MS
+from .finding import plain
 from .options import ReadOptions
 
 TOPICS = ("gps", "sensors", "feedback")  # in their order at equal times
@@ -27,7 +28,8 @@ def gps_messages(fixes: pl.DataFrame) -> pl.DataFrame:
 def sensor_messages(samples: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
     """Every other column is a channel. A vehicle's samples are together and in order of time."""
     header = [name for name in samples.columns if name in (*IDS, "ts_ms", "trip_end")]
-    channels = [name for name in samples.columns if name not in (*header, *options.leave_out)]
+    unwanted = set(map(plain, options.leave_out))
+    channels = [name for name in samples.columns if name not in header and plain(name) not in unwanted]
     if not channels or samples.is_empty():
         return gps_messages(samples.select("vehicle_id", "ts_ms").clear())
     if options.packed:

@@ -1,6 +1,6 @@
-"""JSON lines of gps, sensors and feedback messages, passed on untouched and in the file's order."""
+"""JSON lines of gps, sensors and feedback messages, passed on as they are and in the file's order."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import msgspec
@@ -10,6 +10,7 @@ import polars as pl
 from ...telemetry.messages import millis
 from ...telemetry.units import SECOND_MS
 from ..files import File, bad_row, head, open_text
+from ..finding import plain
 from ..options import ReadOptions
 from ..tables import json_line
 from ..timeline import Frames, Run, merge
@@ -91,7 +92,7 @@ def _route(path: File, row: int, line: bytes, options: ReadOptions) -> tuple[int
         raise bad_row(path, row, f"not a gps, sensors or feedback message ({error})") from None
     at_ms = millis(message.ts_ms)
     if message.channels:
-        rank = 1
+        rank, line = 1, _without(line, options.leave_out) if options.leave_out else line
     elif message.kind in ("drowsiness", "rating", "weather"):
         rank = 2
         if (to_ms := millis(message.to_ms)) is not None:
@@ -105,3 +106,10 @@ def _route(path: File, row: int, line: bytes, options: ReadOptions) -> tuple[int
     else:
         raise bad_row(path, row, "not a gps, sensors or feedback message: no position, channels or kind")
     return rank, str(message.vehicle_id), line, at_ms if at_ms is None or at_ms < _NEVER_MS else None
+
+
+def _without(line: bytes, names: Collection[str]) -> bytes:
+    message, unwanted = msgspec.json.decode(line), set(map(plain, names))
+    if isinstance(channels := message["channels"], dict):
+        message["channels"] = {name: own for name, own in channels.items() if plain(name) not in unwanted}
+    return msgspec.json.encode(message)

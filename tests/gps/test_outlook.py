@@ -2,7 +2,7 @@
 
 import polars as pl
 import pytest
-from driving import batch
+from driving import batch, drive, run
 from typer.testing import CliRunner
 
 from roadpulse.cli.main import app
@@ -67,3 +67,12 @@ def test_a_rating_moves_its_drivers_intercept_and_no_other(folder):
 
     (worse, other), (better, same) = outlook_after(True), outlook_after(False)
     assert worse > better and other == same
+
+
+def test_a_model_of_columns_that_trips_lack_prices_no_trip(tmp_path):
+    policies, models = tmp_path / "policies.csv", tmp_path / "models"
+    pl.DataFrame({"cost": [0, 0, 5, 0, 9, 3] * 20, "age": range(120)}).write_csv(policies)
+    words = ["loss", "fit", str(policies), "--formula", "cost ~ age", "--models", str(models)]
+    assert CliRunner().invoke(app, words).exit_code == 0
+    (trip,) = run(drive([20] * 60, trip_id="t"), engine=Engine(Settings(), Models(ModelFolder(models)))).trips
+    assert "loss" in trip.models and trip.loss_cost is None

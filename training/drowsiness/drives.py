@@ -12,7 +12,6 @@ import numpy as np
 import polars as pl
 
 from ...models.drowsiness import Names, places
-from ...replay.finding import plain
 from ...replay.options import ReadOptions
 from ...replay.sources import open_recording
 from ...stream.learning.labels import LAST_MS
@@ -66,19 +65,7 @@ class Sample:
 def read_drives(paths: Sequence[Path], settings: Settings, options: ReadOptions | None = None) -> list[Drive]:
     """Run anything that `replay` reads through the engine."""
     options = replace(options or ReadOptions(), concurrency=_CONCURRENCY, feedback=True, packed=True)
-    drives = drives_of(open_recording(paths, options), settings)
-    if unwanted := set(map(plain, options.leave_out)):  # JSON messages reach the engine as they are
-        for drive in drives:
-            drive.examples = [_without(example, unwanted) for example in drive.examples]
-    return drives
-
-
-def _without(example: SensorExample, unwanted: set[str]) -> SensorExample:
-    kept = [i for i, channel in enumerate(example.channels) if plain(channel) not in unwanted]
-    if not kept:
-        raise RoadpulseError(f"--leave-out leaves {example.vehicle_id!r} no channel")
-    row = np.frombuffer(example.row, "<f4").reshape(-1, len(example.channels))[:, kept].tobytes()
-    return msgspec.structs.replace(example, channels=tuple(example.channels[i] for i in kept), row=row)
+    return drives_of(open_recording(paths, options), settings)
 
 
 def drives_of(recording: Iterable[pl.DataFrame], settings: Settings) -> list[Drive]:
