@@ -3,6 +3,7 @@
 import functools
 import math
 from bisect import bisect_left
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple, Protocol
@@ -32,7 +33,7 @@ class Fetch(NamedTuple):
     start: int
     stop: int
     end: int | None
-    records: list[Message]
+    records: Iterable[Message]
 
 
 @dataclass
@@ -65,14 +66,12 @@ class Inbox:
         for partition, lane in self.lanes.items():
             if (fetch := fetches.get(partition)) is None or fetch.start != lane.position:
                 continue
-            lane.position, lane.lag = (
-                fetch.stop,
-                None if fetch.end is None else max(fetch.end - fetch.stop, 0),
-            )
-            if fetch.records:
-                lane.held += fetch.records
-                lane.newest_ms = fetch.records[-1].timestamp
-                if _mark(fetch.records[-1].headers).endswith(b"fast"):
+            records, lane.position = list(fetch.records), fetch.stop
+            lane.lag = None if fetch.end is None else max(fetch.end - fetch.stop, 0)
+            if records:
+                lane.held += records
+                lane.newest_ms = records[-1].timestamp
+                if _mark(records[-1].headers).endswith(b"fast"):
                     beginning = all(now_s - other.rushed_s > RUSH_S for other in self.lanes.values())
                     for rushed in self.lanes.values() if beginning else [lane]:
                         rushed.rushed_s = now_s
