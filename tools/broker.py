@@ -5,6 +5,7 @@
 
 import contextlib
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -130,6 +131,7 @@ def _java(main_class: str) -> list[str]:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with Broker(HOME / "node", int(sys.argv[1]) if sys.argv[1:] else 9092) as broker:
             print(f"Apache Kafka is listening on {broker.address}. Ctrl-C stops it.", flush=True)

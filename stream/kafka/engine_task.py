@@ -27,7 +27,7 @@ MAX_TICK_MS = 5000  # a longer pause was the worker's or the broker's, and no ve
 
 class EngineTask(Task):
     def __init__(self, context: Context, partition: int) -> None:
-        self.settings, self._partition = context.settings, partition
+        self.settings, self._partition, self.turn = context.settings, partition, partition + 1
         self.subject = self.engine = Engine(context.settings, context.models)
         self.checkpoints = Checkpoints(self.topic("state", partition), self.topic("journal", partition))
         self._tick_s, self._read_ms, self._backlog_ms = time.monotonic(), 0, 0

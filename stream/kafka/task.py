@@ -27,6 +27,8 @@ FLUSH_S = 0.1
 MAX_UNSENT = 50_000
 WRITE_TIMEOUT_S = 50
 CHECKPOINT_SHARE = 0.1  # checkpoints grow rarer rather than take more of the time than this
+MAX_REST_S = 25
+GOLDEN_RATIO = 1.618  # its multiples spread evenly, however many there are
 
 _to_json, _to_msgpack = msgspec.json.Encoder().encode, msgspec.msgpack.Encoder().encode
 Taken = dict[TopicPartition, list[Message]]
@@ -46,6 +48,7 @@ class Task:
 
     subject: Stateful | None = None
     checkpoints: Checkpoints | None = None
+    turn = 0
 
     def __init__(self, context: Context, name: str, inputs: list[TopicPartition]) -> None:
         self.context, self.settings, self.name, self.inputs = context, context.settings, name, inputs
@@ -135,6 +138,12 @@ class Task:
     def _has_news(self) -> bool:
         return self.changed or bool(self.inbox and self.inbox.offsets != self._committed)
 
+    def _plan_commit(self, now_s: float, rest_s: float = 0) -> None:
+        """Each task keeps its own place in the interval, so that alerts never wait for several at once."""
+        every_s = self.settings.checkpoint_s
+        soonest_s = now_s + max(every_s / 2, rest_s)
+        self._commit_at_s = soonest_s + (self.turn * GOLDEN_RATIO * every_s - soonest_s) % every_s
+
     def _begin(self, write: Coroutine) -> asyncio.Future:
         self._io = asyncio.ensure_future(asyncio.wait_for(write, WRITE_TIMEOUT_S))
         return self._io
@@ -158,9 +167,7 @@ class Task:
                     "%s lost offsets %d to %d to retention before they were read", tp, offset, firsts[tp] - 1
                 )
         self._committed = {tp: max(offset or 0, firsts[tp]) for tp, offset in offsets.items()}
-        self._commit_at_s = time.monotonic() + self.settings.checkpoint_s * (
-            0.5 + hash(self.name) % 100 / 200
-        )
+        self._plan_commit(time.monotonic())
         self.inbox = Inbox(self._committed)
         log.info("took over %s in %.2f s", self.name, time.monotonic() - started_s)
 
@@ -196,8 +203,7 @@ class Task:
         started_s, offsets, unsent = time.monotonic(), self.inbox.offsets, self._take_unsent()
         urgent, self._urgent_sends, self.changed = self._urgent_sends, [], False
         checkpoint = self._take_checkpoint(offsets)
-        rest_s = min((time.monotonic() - started_s) * 3 / CHECKPOINT_SHARE, 30)
-        self._commit_at_s = started_s + max(self.settings.checkpoint_s, rest_s)
+        self._plan_commit(started_s, min((time.monotonic() - started_s) * 3 / CHECKPOINT_SHARE, MAX_REST_S))
 
         await self._flush(unsent)
         if self.checkpoints and checkpoint:
