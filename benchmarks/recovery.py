@@ -62,12 +62,12 @@ async def takeover_s(broker: str, folder: Path) -> float:
             return time.monotonic() - killed_s
 
 
-async def resident_mb(broker: str, folder: Path) -> list[int]:
+async def resident_mb(broker: str, folder: Path, learn: str) -> list[int]:
     """A worker's memory after each round of new vehicles, which drive a little and fall silent."""
     fleet, sizes = new_fleet(VISITORS, 0, time.time_ns() // 10**6), []
     async with own_topics(broker, "alertness") as topics:
         with ExitStack() as stack:
-            worker = await start_worker(topics, folder, stack, ROADPULSE_SILENCE_S="2")
+            worker = await start_worker(topics, folder, stack, ROADPULSE_SILENCE_S="2", ROADPULSE_LEARN=learn)
             for visit in range(ROUNDS):
                 visitors = replace(fleet, ids=tuple(f"{visit}-{name}" for name in fleet.ids))
                 await drive(topics, [Feed(visitors, "gps"), Feed(visitors, "frames")], range(VISIT_S))
@@ -82,8 +82,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, Broker(Path(scratch, "kafka")) as broker:
         seconds = uvloop.run(takeover_s(broker.address, Path(scratch)))
         print(f"{VEHICLES:,} simulated vehicles all served {seconds:.1f} s after a kill -9", flush=True)
-        sizes = uvloop.run(resident_mb(broker.address, Path(scratch)))
-        print(f"MB resident after each {VISITORS:,} vehicles that came and went:", *sizes)
+        for learn in ("false", "true"):
+            sizes = uvloop.run(resident_mb(broker.address, Path(scratch), learn))
+            print(
+                f"MB resident after each {VISITORS:,} vehicles came and went, with learn = {learn}:", *sizes
+            )
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@
 them again once the changes have outgrown them; the manifest says how far back that is.
 """
 
+from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
@@ -44,16 +46,12 @@ class Checkpoints:
         self._journal_bytes = len(journal) + (0 if rebased else self._journal_bytes + 200)
         return Checkpoint(subject.core(), journal, offsets, rebased)
 
-    def journal_records(self, checkpoint: Checkpoint) -> list[Record]:
+    def journal_records(self, checkpoint: Checkpoint) -> Iterator[Record]:
         """Keys count up from the last rebase, so compaction keeps all that is needed and little else."""
         first, parts = 0 if checkpoint.rebased else self._last.journal_pieces, pieces(checkpoint.journal)
-        records: list[Record] = [
-            (b"%d" % (first + i), bytes([i == 0]) + part) for i, part in enumerate(parts)
-        ]
-        if checkpoint.rebased:
-            records += [(b"%d" % i, None) for i in range(len(parts), self._last.journal_pieces)]
+        gone = [(b"%d" % i, None) for i in range(first + len(parts), self._last.journal_pieces)]
         self._last.journal_pieces = first + len(parts)
-        return records
+        return chain(((b"%d" % (first + i), bytes([i == 0]) + part) for i, part in enumerate(parts)), gone)
 
     def state_records(self, checkpoint: Checkpoint, journal_offset: int) -> list[Record]:
         """`journal_offset` is where this checkpoint's journal records landed."""

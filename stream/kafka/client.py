@@ -18,7 +18,7 @@ PIECE_BYTES = 900_000  # what fits in a record under Kafka's default limit
 CONNECT_S = 15
 
 Headers = Sequence[tuple[str, bytes]]
-Record = tuple[bytes | None, bytes | None]  # key and value
+Record = tuple[bytes | None, bytes | memoryview | None]  # key and value
 Client = TypeVar("Client", bound=Any)
 
 
@@ -112,9 +112,8 @@ async def send_all(
     return acks
 
 
-def pieces(data: bytes | bytearray) -> list[bytes]:
-    view = memoryview(data)
-    return [bytes(view[at : at + PIECE_BYTES]) for at in range(0, len(data), PIECE_BYTES)]
+def pieces(data: bytes | bytearray) -> list[memoryview]:
+    return [memoryview(data)[at : at + PIECE_BYTES] for at in range(0, len(data), PIECE_BYTES)]
 
 
 @functools.lru_cache(maxsize=2**17)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -187,7 +187,7 @@ class Task:
             self._in_transaction = True
         await asyncio.gather(*(self._write(self.topic(*place), records) for place, records in unsent.items()))
 
-    async def _write(self, tp: TopicPartition, records: list[Record]) -> int:
+    async def _write(self, tp: TopicPartition, records: Iterable[Record]) -> int:
         """Return the first record's offset."""
         sent = await send_all(
             self._transactions, tp.topic, tp.partition, records, timestamp_ms=time.time_ns() // 10**6

@@ -40,7 +40,7 @@ loss fit first/trips.jsonl --claims past/truth/claims.csv --models models --form
 def records_of(subject, topics):
     checkpoints = Checkpoints(*(TopicPartition(topic, 0) for topic in topics))
     checkpoint = checkpoints.take(subject, {})
-    journal = checkpoints.journal_records(checkpoint)
+    journal = list(checkpoints.journal_records(checkpoint))
     return dict(zip(topics, (checkpoints.state_records(checkpoint, 0), journal), strict=True))
 
 
