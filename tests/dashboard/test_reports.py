@@ -143,5 +143,5 @@ def test_mistakes_are_named_before_any_work(tmp_path, drivers, monkeypatch):
     with pytest.raises(RoadpulseError, match="replay --out"):
         run("dashboard", drivers)
     monkeypatch.setattr(dashboard, "find_spec", lambda _: None)
-    with pytest.raises(RoadpulseError, match=r"roadpulse\[dashboard\]"):
+    with pytest.raises(RoadpulseError, match=r"\.\[dashboard\]"):
         run("loss", "evaluate", "missing.csv", "--formula", "y ~ x", "--report", tmp_path / "report.html")
