@@ -59,11 +59,8 @@ class Fleet:
     def _fixes(self, rng: np.random.Generator) -> Iterator[pl.DataFrame]:
         n, named = len(self.ids), self._named()
         lat, lon, heading = rng.uniform(40, 41, n), rng.uniform(-4, -3, n), rng.uniform(0, 2 * np.pi, n)
-        speed_mps, first_kind, joins_s = (
-            rng.uniform(20, 23, n),
-            rng.integers(3, size=n),
-            np.arange(n) % JOIN_S,
-        )
+        speed_mps, first_kind = rng.uniform(20, 23, n), rng.integers(3, size=n)
+        joins_s = np.arange(n) % JOIN_S
         calm_s, offset_ms = joins_s + JOIN_S + rng.integers(CYCLE_S, size=n), 10 * rng.integers(100, size=n)
         for second in count():
             cycle, into_s = np.divmod(second - calm_s, CYCLE_S)

@@ -55,10 +55,8 @@ class Suite:
                 run, outputs = await self._spanning(name, feed, share)
             if name == CORE:
                 shares[CORE] = share._replace(measured_s=run.fleet_s)
-                reference, run.output = (
-                    outputs,
-                    f"{len(outputs.results):,}, the reference" if outputs else "none",
-                )
+                reference = outputs
+                run.output = f"{len(outputs.results):,}, the reference" if outputs else "none"
             self._runs.append(_judged(run, outputs, reference))
         if scales:
             self._scaled.append(_judged(*await measure(self._bench, CORE, feed, shares[CORE], 2), reference))

@@ -55,10 +55,8 @@ async def measure(
                 topics, running, feed, feed.batches(warm) + feed.feedback(warm) * labelled
             )
             markers, last = feed.markers(1)
-            batches, checkpoints = (
-                feed.batches(measured) + feed.feedback(measured) * labelled,
-                running.metric(_CHECKPOINTS),
-            )
+            batches = feed.batches(measured) + feed.feedback(measured) * labelled
+            checkpoints = running.metric(_CHECKPOINTS)
             with paused(running.processes):
                 await topics.send(batches + last)
                 cpu_s, busy_s, began_s = running.cpu_s(), machine_cpu_s(), time.monotonic()
@@ -79,10 +77,8 @@ async def measure(
     except Failure as failure:
         run.failure = str(failure)
         return run, None
-    run.samples_per_cpu_s, run.samples_per_wall_s = (
-        run.samples / max(run.cpu_s, 0.01),
-        run.samples / run.wall_s,
-    )
+    run.samples_per_cpu_s = run.samples / max(run.cpu_s, 0.01)
+    run.samples_per_wall_s = run.samples / run.wall_s
     if name == FLOOR:
         return run, None
     run.spans_checkpoint = run.wall_s >= CHECKPOINT_S

@@ -27,25 +27,18 @@ def play_to_files(
 ) -> None:
     from ..stream.local import LocalHost
 
-    host, counts, reasons, started = (
-        LocalHost(settings, models),
-        Counter[str](),
-        Counter[str](),
-        time.monotonic(),
-    )
+    host, started = LocalHost(settings, models), time.monotonic()
+    counts, reasons = Counter[str](), Counter[str]()
     with ResultFiles(folder, format_) as files:
         for results in host.play(_shown(recording, speed)):
             files.write(results)
             counts.update({topic: len(records) for topic, records in results.by_topic()})
             reasons.update(reject.reason for reject in results.rejects)
     print(f"Replayed {host.messages:,} messages in {time.monotonic() - started:.1f} s.")
+    why = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
     for topic in PUBLIC_TOPICS:
-        why = (
-            ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
-            if topic == "rejects"
-            else ""
-        )
-        print(f"{counts[topic]:>12,}  {folder / topic}.{format_}" + (f"  ({why})" if why else ""))
+        note = f"  ({why})" if why and topic == "rejects" else ""
+        print(f"{counts[topic]:>12,}  {folder / topic}.{format_}{note}")
 
 
 def play_to_kafka(recording: Recording, speed: float | None, settings: Settings) -> None:

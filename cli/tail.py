@@ -72,6 +72,4 @@ def _cell(name: str, value: Any) -> str:
     if name == "ts_ms" and isinstance(value, int) and value < 10**14:
         return f"{datetime.fromtimestamp(value / 1000, UTC):%Y-%m-%d %H:%M:%S}"
     text = "-" if value is None else str(value)
-    return (
-        text if text.isprintable() else ascii(text)
-    )  # ids come from outside, and must not steer the terminal
+    return text if text.isprintable() else ascii(text)  # an id must not steer the terminal

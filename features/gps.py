@@ -143,9 +143,8 @@ def _take(state: Record, fix: Record, rules: Records, timing: Record, trace: Tra
         journey.watch(state, fix, rules, timing, trace)
         gps_trace.remember(state, fix, trace)
         if trip.open and fix.ts_ms >= trip.next_score_ms and not fix.end:
-            trip.next_score_ms = (
-                fix.ts_ms + gps.SCORE_EVERY_MS - (fix.ts_ms - trip.start_ms) % gps.SCORE_EVERY_MS
-            )
+            overdue_ms = (fix.ts_ms - trip.start_ms) % gps.SCORE_EVERY_MS
+            trip.next_score_ms = fix.ts_ms - overdue_ms + gps.SCORE_EVERY_MS
             gps_trace.report(state, gps.GOING, trace)
     elif place >= verdicts.NO_FIX:
         gps_trace.note(state, fix, gps.REJECTED, place, trace)

@@ -170,10 +170,6 @@ def _note(state: Record, message: Record, code: int, phase: int, jolts: Records,
     jolt = jolts[done.jolts]
     done.jolts += 1
     jolt.ts_ms, jolt.run, jolt.slot, jolt.row = state.clock_ms, state.run, message.slot, message.row
-    jolt.code, jolt.phase, jolt.episode, jolt.value = (
-        code,
-        phase,
-        state.episodes[code],
-        state.episodes[code].peak,
-    )
+    jolt.code, jolt.phase = code, phase
+    jolt.episode, jolt.value = state.episodes[code], state.episodes[code].peak
     return jolt

@@ -67,9 +67,8 @@ class Accelerometer:
             if phase == START and felt.begin(kind, start_ms, ts_ms):
                 felt.going[kind] = _ids(vehicle, jolt, decoded.message(row))
             if ids := felt.going.get(kind):
-                where = (
-                    position(*jolt["step"][["geo", "north", "east"]].item()) if jolt["located"] else NOWHERE
-                )
+                step = jolt["step"][["geo", "north", "east"]]
+                where = position(*step.item()) if jolt["located"] else NOWHERE
                 moment = Moment(vehicle.id, ids[0], ids[1], ts_ms, where, not run and ts_ms < stale_before_ms)
                 threshold = float(self._rules["start"][fleet["gps"]["vehicle_class"][slot], code])
                 alerts.append(

@@ -83,9 +83,9 @@ class Fleet:
 
     def make_room_for(self, channels: Sequence[str]) -> bool:
         """Add those of these channels that are new, unless that makes too many."""
-        new = (
-            () if channels == self.channels else tuple(name for name in channels if name not in self.channels)
-        )
+        if channels == self.channels:
+            return True
+        new = tuple(name for name in channels if name not in self.channels)
         if len(self.channels) + len(new) > MAX_CHANNELS:
             self._crowded = True
             return False

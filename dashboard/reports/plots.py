@@ -32,10 +32,8 @@ def importance(name: str, values: Mapping[str, float]) -> Options:
 
 
 def histogram(x: str, y: str, edges: Any, counts: Any, **y_options: Any) -> Options:
-    middles, heights = (
-        np.convolve(edges, [0.5, 0.5], "valid"),
-        np.where(np.asarray(counts) > 0, counts, np.nan),
-    )
+    middles = np.convolve(edges, [0.5, 0.5], "valid")
+    heights = np.where(np.asarray(counts) > 0, counts, np.nan)
     series = bars(y, [], data=charts.pairs(middles, heights), barWidth="88%", barMaxWidth=60)
     across = axis(x, scale=True, splitLine={"show": False})
     return chart(across, axis(y, minInterval=1, **y_options), series)

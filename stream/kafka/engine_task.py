@@ -79,11 +79,8 @@ class EngineTask(Task):
     def _tick(self, now_s: float, now_ms: int) -> None:
         """Silence is measured on the wall clock while caught up, and in a backlog on the log's own."""
         assert self.inbox
-        listened_ms = (
-            min(round((now_s - self._tick_s) * 1000), MAX_TICK_MS)
-            if self.inbox.is_caught_up
-            else self._backlog_ms
-        )
+        wall_ms = min(round((now_s - self._tick_s) * 1000), MAX_TICK_MS)
+        listened_ms = wall_ms if self.inbox.is_caught_up else self._backlog_ms
         self._tick_s, self._backlog_ms, vehicles = now_s, 0, len(self.engine.fleet.slots)
         self.emit(
             self.engine.elapse(listened_ms, round(self.settings.silence_s * 1000), now_ms), self._partition
@@ -106,9 +103,7 @@ class EngineTask(Task):
     async def _stored_tracks(self) -> list[StoredTrack]:
         tp, keys = self.topic("tracks", self._partition), {job.vehicle_id.encode() for job in self._due}
         async with connected(new_consumer(self.settings), self.settings) as consumer:
-            from_ms = (
-                min(job.from_ms for job in self._due) - DAY_MS
-            )  # a tracker's clock may be that far ahead
+            from_ms = min(job.from_ms for job in self._due) - DAY_MS  # a clock may be that far ahead
             first = (await consumer.offsets_for_times({tp: max(from_ms, 0)}))[tp]
             if first is None:
                 return []
@@ -123,9 +118,7 @@ class EngineTask(Task):
         for part in stored:
             by_vehicle.setdefault(part.vehicle_id, []).append(part)
         for job, ended in self._due.items():
-            if (
-                self._trips_ended(job.vehicle_id) == ended
-            ):  # or else a track is missing, and the job comes round again
+            if self._trips_ended(job.vehicle_id) == ended:  # or a track is missing, and the job comes again
                 self.emit(
                     reviser.revise(self.engine, job, by_vehicle.get(job.vehicle_id, [])), self._partition
                 )

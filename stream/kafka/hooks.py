@@ -74,19 +74,9 @@ def new_app(settings: Settings, reader: Reader) -> faust.App:
                 delivery, tp = Delivery(fetches, asyncio.Event()), min(assigned)
                 value: Any = delivery
                 message = ConsumerMessage(
-                    *tp,
-                    serial,
-                    time.time(),
-                    0,
-                    [],
-                    None,
-                    value,
-                    None,
-                    0,
-                    0,
-                    tp,
+                    *tp, serial, time.time(), 0, [], None, value, None, 0, 0, tp,
                     generation_id=self.app.consumer_generation_id,
-                )
+                )  # fmt: skip
                 try:
                     async with asyncio.timeout(1):
                         await self.callback(message)

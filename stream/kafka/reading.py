@@ -53,10 +53,8 @@ async def subscribe(
                 values = records.setdefault(partition.topic.removeprefix(settings.prefix), [])
                 values += [record.value for record in fetched if record.value]
             if clock() - checked_s > 2:  # which also notices a broker that has gone
-                ends, checked_s = (
-                    await asyncio.wait_for(consumer.end_offsets(partitions), LOST_AFTER_S),
-                    clock(),
-                )
+                ends = await asyncio.wait_for(consumer.end_offsets(partitions), LOST_AFTER_S)
+                checked_s = clock()
             lags = [ends[partition] - await consumer.position(partition) for partition in partitions]
             yield Fetched(records, sum(max(lag, 0) for lag in lags))
 
@@ -88,9 +86,7 @@ async def read_range(
     while await consumer.position(partition) < stop:
         async with asyncio.timeout(3 * LOST_AFTER_S):
             before, fetched = await consumer.position(partition), []
-            while (
-                await consumer.position(partition) == before
-            ):  # it passes transaction markers without a record
+            while await consumer.position(partition) == before:  # transaction markers move it too
                 fetched = (await consumer.getmany(timeout_ms=20)).get(partition, [])
         for record in fetched:
             if record.offset < stop:

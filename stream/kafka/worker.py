@@ -44,12 +44,10 @@ class Worker:
         self._lock, self._fatal = asyncio.Lock(), asyncio.get_running_loop().create_future()
 
         inputs = ("gps", "sensors", *(("examples", "feedback") if self.settings.learn else ()))
-        names = [self.settings.prefix + name for name in inputs] + [
-            *filter(None, [self.settings.traccar_topic])
-        ]
-        self.app.agent(self.app.topic(*names, acks=False, schema=hooks.Deliveries()), name="telemetry")(
-            self._agent
-        )
+        names = [self.settings.prefix + name for name in inputs]
+        names += [self.settings.traccar_topic] if self.settings.traccar_topic else []
+        topic = self.app.topic(*names, acks=False, schema=hooks.Deliveries())
+        self.app.agent(topic, name="telemetry")(self._agent)
         self.app.on_partitions_revoked.connect(self._on_revoked)
         self.app.on_partitions_assigned.connect(self._on_assigned)
 
@@ -101,10 +99,8 @@ class Worker:
             makers = {
                 TopicPartition(*tp): maker for tp in assigned if (maker := self._maker(TopicPartition(*tp)))
             }
-            unbroken, self._generation = (
-                self.app.consumer_generation_id <= self._generation + 1,
-                self.app.consumer_generation_id,
-            )
+            unbroken = self.app.consumer_generation_id <= self._generation + 1
+            self._generation = self.app.consumer_generation_id
             await asyncio.gather(
                 *[self.tasks.pop(key).close() for key in list(self.tasks) if not (unbroken and key in makers)]
             )
