@@ -3,11 +3,14 @@ from types import SimpleNamespace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from roadpulse.stream.kafka.inbox import Fetch, Inbox
+from roadpulse.stream.kafka.feeding import REPLAY_HEADER
+from roadpulse.stream.kafka.inbox import RUSH_S, Fetch, Inbox
 
 
-def log_of(timestamps):
-    return [SimpleNamespace(offset=i, timestamp=ts, headers=[]) for i, ts in enumerate(sorted(timestamps))]
+def log_of(timestamps, headers=()):
+    return [
+        SimpleNamespace(offset=i, timestamp=ts, headers=headers) for i, ts in enumerate(sorted(timestamps))
+    ]
 
 
 @given(st.lists(st.integers(0, 50)), st.lists(st.integers(0, 50)), st.data())
@@ -36,6 +39,16 @@ def test_live_messages_wait_for_nothing():
     inbox = Inbox({"gps": 0, "sensors": 0})
     inbox.add({"gps": Fetch(0, 1, 1, log_of([5])), "sensors": Fetch(0, 0, 0, [])}, now_s=0)
     assert len(inbox.take(now_s=0)["gps"]) == 1
+
+
+def test_a_fast_replay_of_one_topic_waits_for_the_other_only_as_it_begins():
+    log, inbox = log_of(range(9), [(REPLAY_HEADER, b"1 fast")]), Inbox({"gps": 0, "sensors": 0})
+
+    def taken(now_s, start, stop):
+        inbox.add({"gps": Fetch(start, stop, 9, log[start:stop]), "sensors": Fetch(0, 0, 0, [])}, now_s)
+        return len(inbox.take(now_s)["gps"])
+
+    assert [taken(0, 0, 3), taken(RUSH_S + 1, 3, 3), taken(RUSH_S + 1.1, 3, 6)] == [0, 2, 3]
 
 
 def test_a_fetch_that_comes_twice_counts_once_and_held_records_are_not_committed():

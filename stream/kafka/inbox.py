@@ -44,6 +44,9 @@ class Lane:
     newest_ms: float = -math.inf
     rushed_s: float = -math.inf
 
+    def holds_a_rush(self) -> bool:
+        return bool(self.held) and _mark(self.held[-1].headers).endswith(b"fast")
+
     def is_settled(self, now_s: float) -> bool:
         """Nothing is on its way that belongs before what the other lanes hold."""
         return self.lag == 0 and now_s - self.rushed_s > RUSH_S
@@ -52,6 +55,7 @@ class Lane:
 class Inbox:
     def __init__(self, offsets: dict[TopicPartition, int]) -> None:
         self.lanes = {partition: Lane(offset) for partition, offset in offsets.items()}
+        self._rushed_s = -math.inf
 
     def wanted(self) -> dict[TopicPartition, int]:
         """Where to fetch from next; a lane that is ahead of another waits."""
@@ -64,17 +68,21 @@ class Inbox:
 
     def add(self, fetches: dict[TopicPartition, Fetch], now_s: float) -> None:
         for partition, lane in self.lanes.items():
-            if (fetch := fetches.get(partition)) is None or fetch.start != lane.position:
-                continue
-            records, lane.position = list(fetch.records), fetch.stop
-            lane.lag = None if fetch.end is None else max(fetch.end - fetch.stop, 0)
-            if records:
-                lane.held += records
-                lane.newest_ms = records[-1].timestamp
-                if _mark(records[-1].headers).endswith(b"fast"):
-                    beginning = all(now_s - other.rushed_s > RUSH_S for other in self.lanes.values())
-                    for rushed in self.lanes.values() if beginning else [lane]:
-                        rushed.rushed_s = now_s
+            if (fetch := fetches.get(partition)) and fetch.start == lane.position:
+                self._extend(lane, fetch, now_s)
+            if lane.holds_a_rush():
+                self._rushed_s = now_s
+
+    def _extend(self, lane: Lane, fetch: Fetch, now_s: float) -> None:
+        """When a fast replay begins, every lane is waited for; after that, only those that it fills."""
+        records, lane.position = list(fetch.records), fetch.stop
+        lane.lag = None if fetch.end is None else max(fetch.end - fetch.stop, 0)
+        if records:
+            lane.held += records
+            lane.newest_ms = records[-1].timestamp
+            if lane.holds_a_rush():
+                for rushed in self.lanes.values() if now_s - self._rushed_s > RUSH_S else [lane]:
+                    rushed.rushed_s = now_s
 
     def take(self, now_s: float) -> dict[TopicPartition, list[Message]]:
         """The records from before the time that every lane has reached."""
