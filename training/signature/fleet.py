@@ -15,6 +15,7 @@ from .store import Arrays, Store, key_of
 MIN_TRIPS = 5
 MAX_TRIPS = 400  # fitted at once: kernels and matching grow with the square of this
 MAX_OTHER_DRIVERS = 100
+FEW_CALLS = 3  # these are done sooner than other processes can start
 
 log = logging.getLogger(__name__)
 
@@ -30,9 +31,12 @@ Fleet = Mapping[str, Sequence[Trip]]
 
 
 def in_parallel(function: Callable[..., Any], calls: Iterable[tuple], jobs: int) -> Iterator[Any]:
-    """Results in order, from `jobs` processes (-1: one a core) that use one thread each."""
+    """Results in order, from `jobs` processes (-1: one a core, if that pays) of one thread each."""
+    calls = iter(calls)
+    first = list(islice(calls, FEW_CALLS + 1))
+    jobs = 1 if jobs == -1 and len(first) <= FEW_CALLS else jobs
     parallel = Parallel(jobs, return_as="generator", max_nbytes=None)
-    return iter(parallel(delayed(function)(*call) for call in calls))
+    return iter(parallel(delayed(function)(*call) for call in chain(first, calls)))
 
 
 def enrol(
