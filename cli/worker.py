@@ -41,7 +41,7 @@ def _run(settings: "Settings", models: Path | None) -> int:
 
     from ..stream.kafka.worker import run_worker
 
-    sys.setswitchinterval(0.0002)  # the consumer and the learner have threads, which must not delay alerts
+    sys.setswitchinterval(0.001)  # the consumer has a thread of its own
     try:
         uvloop.run(run_worker(settings, models))
     except (RoadpulseError, OSError) as error:

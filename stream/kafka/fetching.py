@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -50,7 +50,7 @@ async def fetch(consumer: AIOKafkaConsumer, wanted: dict[TopicPartition, int]) -
             wanted[tp],
             state.position,
             state.lso if (state.timestamp or 0) > fresh_ms else None,
-            chain.from_iterable(batches.get(tp, ())),
+            list(chain.from_iterable(batches.get(tp, ()))),
         )
         for tp, state in states.items()
         if assignment.active and state.has_valid_position
@@ -59,14 +59,11 @@ async def fetch(consumer: AIOKafkaConsumer, wanted: dict[TopicPartition, int]) -
 
 class _Run(NamedTuple):
     offset: int  # the last record's
-    records: Iterable[Any]
+    records: list[Any]
 
 
 class _OneRun:
-    """A record batch that shows aiokafka a single record, which holds them all.
-
-    They are unpacked only as their task takes them, so that they are still in the cache of its core.
-    """
+    """A record batch that shows aiokafka a single record, which holds them all."""
 
     def __init__(self, batch: Any, first_offset: int) -> None:
         self._batch, self._first_offset = batch, first_offset
@@ -78,10 +75,10 @@ class _OneRun:
         return next(self._batch)
 
     def __iter__(self) -> Iterator[_Run]:
-        records = self._batch
-        if records.base_offset < self._first_offset:
-            records = (record for record in self._batch if record.offset >= self._first_offset)
-        yield _Run(self._batch.next_offset - 1, records)
+        records = list(self._batch)
+        if records and records[0].offset < self._first_offset:
+            records = [record for record in records if record.offset >= self._first_offset]
+        return iter([_Run(records[-1].offset, records)] if records else [])
 
 
 class _Runs:

@@ -3,7 +3,6 @@
 import functools
 import math
 from bisect import bisect_left
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple, Protocol
@@ -33,7 +32,7 @@ class Fetch(NamedTuple):
     start: int
     stop: int
     end: int | None
-    records: Iterable[Message]
+    records: list[Message]
 
 
 @dataclass
@@ -75,7 +74,7 @@ class Inbox:
 
     def _extend(self, lane: Lane, fetch: Fetch, now_s: float) -> None:
         """When a fast replay begins, every lane is waited for; after that, only those that it fills."""
-        records, lane.position = list(fetch.records), fetch.stop
+        records, lane.position = fetch.records, fetch.stop
         lane.lag = None if fetch.end is None else max(fetch.end - fetch.stop, 0)
         if records:
             lane.held += records

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sys
 
 import msgspec
 from aiokafka import TopicPartition
@@ -18,6 +19,7 @@ from .task import Context, Taken, Task
 log = logging.getLogger(__name__)
 
 MAX_UNLEARNED = 20_000
+LEARNING_SWITCH_S = 0.0002  # how long the learner's thread may keep the engine's waiting
 _decode_example = msgspec.msgpack.Decoder(SensorExample | TripExample).decode
 
 
@@ -42,7 +44,12 @@ class LearnerTask(Task):
 
     async def before_commit(self) -> None:
         gathered, self._gathered = self._gathered, {}
-        rejects, models = await asyncio.to_thread(self._learn, gathered)
+        usual_s = sys.getswitchinterval()
+        sys.setswitchinterval(LEARNING_SWITCH_S)
+        try:
+            rejects, models = await asyncio.to_thread(self._learn, gathered)
+        finally:
+            sys.setswitchinterval(usual_s)
         self.emit(rejects, 0)
         if models:
             self.send("models", 0, models)
